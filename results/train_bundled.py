@@ -21,18 +21,26 @@ NETWORK |= dict.fromkeys(("distance", "exact_loads", "shortcut", "centred"), Tru
 LEARNING = {"baseline": "shared", "samples": 64, "moves": 256, "optimiser": "muon", "decay": 0.8}
 USUAL = NETWORK | LEARNING | {"smallest_n": 20, "n": 100, "batch": 8, "steps": 300, "rate": 1.2e-3}
 GOING_ON = USUAL | {"rate": 3e-4}
+# By the end of those, a policy hardly ever tries another move. Entropy opens it up again.
+LAST = USUAL | {"baseline": "mean", "moves": 320, "batch": 14, "skew": 2, "seed": 2}
 SELF_PLAY = {"algorithm": "r2", "n": 20, "steps": 40, "decay": 0.5}
 PACKING = SELF_PLAY | {"smallest_n": 10, "smallest_bin": 10, "bin": 100}
 PACKING |= {"percentile": 30, "simulations": 32}
 LARGER = PACKING | {"smallest_n": 12, "n": 36, "simulations": 20, "rate": 2e-3}
 RECIPES = {
-    "attention-cvrp": USUAL | {"epochs": 22},
+    "first-cvrp": USUAL | {"epochs": 22},
+    "first-pctsp": USUAL | {"epochs": 15, "init": MODELS / "first-cvrp"},
+    "first-op": USUAL | {"epochs": 15, "init": MODELS / "first-pctsp"},
     "first-tsp": USUAL | {"epochs": 24},
-    "attention-tsp": GOING_ON | {"epochs": 7, "batch": 10, "seed": 1, "init": MODELS / "first-tsp"},
-    "attention-pctsp": USUAL | {"epochs": 15, "init": MODELS / "attention-cvrp"},
-    "attention-op": USUAL | {"epochs": 15, "init": MODELS / "attention-pctsp"},
-    "attention-sdvrp": GOING_ON | {"epochs": 3, "init": MODELS / "attention-cvrp"},
-    "attention-spctsp": GOING_ON | {"epochs": 3, "init": MODELS / "attention-pctsp"},
+    "second-tsp": GOING_ON | {"epochs": 7, "batch": 10, "seed": 1, "init": MODELS / "first-tsp"},
+    "attention-op": LAST | {"epochs": 10, "entropy": 0.1, "init": MODELS / "first-op"},
+    "attention-pctsp": LAST | {"epochs": 18, "entropy": 0.04, "init": MODELS / "first-pctsp"},
+    "attention-cvrp": LAST | {"epochs": 11, "entropy": 0.04, "init": MODELS / "first-cvrp"},
+    "attention-tsp": LAST | {"epochs": 15, "entropy": 0.015, "init": MODELS / "second-tsp"},
+    "attention-sdvrp": LAST
+    | {"epochs": 2, "entropy": 0.02, "rate": 3e-4, "init": MODELS / "attention-cvrp"},
+    "attention-spctsp": LAST
+    | {"epochs": 3, "entropy": 0.02, "rate": 4e-4, "init": MODELS / "attention-pctsp"},
     "pointer-tsp": {"n": 20, "model": "pointer", "algorithm": "imitation", "optimiser": "muon"}
     | {"batch": 32, "steps": 100, "epochs": 6, "rate": 2e-3, "decay": 0.6},
     "first-pack3d": PACKING | {"epochs": 20},
@@ -55,5 +63,5 @@ if __name__ == "__main__":
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     for name in sys.argv[1:] or RECIPES:
         routebench.train(name.partition("-")[2], output=MODELS / name, workers=1, **RECIPES[name])
-        if not name.startswith("first"):
+        if not name.startswith(("first", "second")):
             bundle(MODELS / name, name)

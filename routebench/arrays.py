@@ -11,6 +11,7 @@ Singles = NDArray[np.float32]
 Ints = NDArray[np.int32]
 Words = NDArray[np.uint64]
 Flags = NDArray[np.bool_]
+Records = NDArray[Any]
 
 # Kernels index with unsigned numbers where it pays: numba tests signed ones for being negative.
 unsigned = cast(Callable[[Any], int], np.uint32)

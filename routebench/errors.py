@@ -1,7 +1,7 @@
 """The failures that a person is told about in one line."""
 
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -24,6 +24,13 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
     if close := get_close_matches(name.lower(), names, n=1):
         return InputError(f"unknown {kind} '{name}'; did you mean '{close[0]}'?")
     return InputError(f"unknown {kind} '{name}'; choose from: {', '.join(names) or '(none)'}")
+
+
+def refuse_broken(rules: Mapping[str, object]) -> None:
+    """`rules` has each rule's text, and whether it is broken."""
+    for rule, is_broken in rules.items():
+        if is_broken:
+            raise InputError(rule)
 
 
 def describe(error: BaseException) -> str:

@@ -17,6 +17,9 @@ from .scaling import Lengths, Scale, fleet_size, scaled_lengths, scaled_loads
 _TOP = 2e7
 _AMOUNT_TOP = 1e12
 _FAILURES_EACH = 1000
+# Guided search fines legs by their length, which in OP is slight beside any prize. At the usual
+# rate it ends about 15% short on OP20, and at this one under 1%.
+_OP_FINE_PER_NODE = 300
 
 
 @dataclass(kw_only=True)
@@ -37,6 +40,9 @@ class ORTools(Adapter[Instances]):
 
     def group(self) -> Group:
         return Group.SEARCH
+
+    def version(self) -> str:
+        return f"{self.build}, settings 2"
 
     def solve_one(self, instance: Instances) -> Routes:
         from ortools.constraint_solver import pywrapcp
@@ -84,6 +90,8 @@ class ORTools(Adapter[Instances]):
         )
         if self.time or self.iterations:
             settings.local_search_metaheuristic = enums.LocalSearchMetaheuristic.GUIDED_LOCAL_SEARCH
+            if isinstance(instance, OP):
+                settings.guided_local_search_lambda_coefficient = _OP_FINE_PER_NODE * instance.nodes
         if self.time:
             settings.time_limit.FromMicroseconds(int(min(self.time, 1e9) * 1e6))
         if self.iterations:

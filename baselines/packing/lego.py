@@ -49,7 +49,7 @@ def _of_least_surface(stacks: Stacks, slot: int, item: int, moves: Ints) -> int:
     """First that of the least box which has room for the other boxes too: with the bounding box's
     alone, many small boxes end up as a slab. Of equal places, the one nearest to the origin."""
     least, chosen = (np.inf, 0.0), 0
-    for move in moves[: least_growth(stacks, slot, item, moves, 0)]:
+    for move in moves[: least_growth(stacks, slot, item, moves)]:
         high = span_of(stacks, slot, move)[1]
         cost = surface(stacks, reach_with(stacks, slot, high)), high[0] + high[1] + high[2]
         if cost < least:

@@ -87,7 +87,7 @@ def _fill(
             in_time = packed
             for item in order:
                 if stacks.waiting[slot, item]:
-                    least_growth(stacks, slot, item, moves, 0)
+                    least_growth(stacks, slot, item, moves)
                     break
             move = moves[0]
         place(stacks, slot, move)

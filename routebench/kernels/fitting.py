@@ -64,13 +64,13 @@ def ceiling(stacks: Stacks, slot: int) -> float:
 
 
 @subroutine
-def least_growth(stacks: Stacks, slot: int, item: int, moves: Ints, start: int) -> int:
-    """Write the moves of an item that lower the ceiling least from `start` on. Return their end."""
-    end, best = start, -1.0
-    for move in moves[start : list_places(stacks, slot, item, OPEN, moves, start)]:
+def least_growth(stacks: Stacks, slot: int, item: int, moves: Ints) -> int:
+    """Write the moves of an item that lower the ceiling least, and return their number."""
+    end, best = 0, -1.0
+    for move in moves[: list_places(stacks, slot, item, OPEN, moves)]:
         score = score_of(stacks, slot, frame_around(stacks, slot, span_of(stacks, slot, move)[1]))
         if score > best + 1e-9:
-            end, best = start, score
+            end, best = 0, score
         if score >= best - 1e-9:
             moves[end], end = move, end + 1
     return end

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.arrays import Ints
+from routebench.arrays import Ints, Records
 from routebench.kernels.compiling import helper, subroutine
 from routebench.problems import Packing, Placements
 
-Records = NDArray[Any]
 Triple = tuple[float, float, float]
 
 TURNS = 6
@@ -172,9 +171,10 @@ def fits(stacks: Stacks, slot: int, corner: Any, size: Any, frame: Triple) -> bo
 
 
 @subroutine
-def list_places(stacks: Stacks, slot: int, item: int, frame: Triple, moves: Ints, end: int) -> int:
-    """Add an item's moves within a frame to the first `end` of `moves`, and return the new end."""
+def list_places(stacks: Stacks, slot: int, item: int, frame: Triple, moves: Ints) -> int:
+    """Write an item's moves within a frame, and return their number."""
     record, corners = stacks.items[stacks.gauges[slot].instance, item], stacks.corners[slot]
+    end = 0
     for turn in range(record.turns):
         last = -1
         for k in range(stacks.gauges[slot].corners):

@@ -171,6 +171,14 @@ def tile(_: Any, vector: VectorType, width: Any) -> Any:
 
 
 @_operation
+def transposed(_: Any, vector: VectorType, rows: Any) -> Any:
+    """The vector, taken as a matrix of so many rows, column by column."""
+    columns = vector.width // _constant(rows)
+    lanes = sorted(range(vector.width), key=lambda lane: lane % columns)
+    return vector(vector, rows), lambda _, builder, __, args: _shuffle(builder, args[0], lanes)
+
+
+@_operation
 def lanes_above(_: Any, vector: VectorType, other: Any) -> Any:
     """A bit for each lane that is above `other`, the first lane's lowest."""
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from routebench.arrays import Flags, Floats
-from routebench.errors import InputError
+from routebench.errors import InputError, refuse_broken
 from routebench.problems.batch import Batch, Trait, Verdict
 from routebench.problems.drawing import Draw
 from routebench.problems.placements import Placements
@@ -109,8 +109,7 @@ class Packing(Batch):
             ),
             "the boxes cannot all weigh nothing": not self.weights().any(axis=1).all(),
         }
-        for rule in (rule for rule, is_broken in broken.items() if is_broken):
-            raise InputError(rule)
+        refuse_broken(broken)
 
     def weights(self) -> Floats:
         return self.sizes.prod(axis=2) if self.weight is None else self.weight

@@ -101,6 +101,15 @@ def test_a_time_budget_is_used(name):
     assert row["seconds"] > 0.25
 
 
+def test_guided_search_leaves_the_local_optimum_of_an_orienteering_route():
+    instances = InstanceSet("op", 20, seed=2).first(8)
+    guided, best = (
+        objectives(s, instances).mean()
+        for s in ("ortools:iterations=1000", "ruin-recreate:iterations=5000")
+    )
+    assert guided > 0.95 * best
+
+
 @pytest.fixture
 def stand_in(write, monkeypatch):
     def install(variable, body):

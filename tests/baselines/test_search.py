@@ -55,6 +55,14 @@ def test_demands_of_many_vehicle_loads_are_split():
     assert objectives("ruin-recreate:iterations=500", instance)[0] == 20
 
 
+def test_a_vehicle_more_than_the_fewest_is_used_where_it_pays():
+    instances = InstanceSet("cvrp", 20).first(4175)[[1100, 4174]]
+    found = answer("ruin-recreate:iterations=8000", instances).routes
+    vehicles = [visits.count(0) + 1 for visits in found.to_lists()]
+    assert (vehicles > np.ceil(instances.demand.sum(axis=1) / instances.capacity)).all()
+    assert (instances.check(found).objective <= objectives("savings", instances)).all()
+
+
 def test_splitting_pays():
     whole, split = (InstanceSet(problem, 50, seed=2).first(12) for problem in ("cvrp", "sdvrp"))
     search = "ruin-recreate:iterations=20000"

@@ -17,6 +17,7 @@ from routebench.neural.policy import SAMPLE, Policy
 from routebench.neural.rules import rules_for
 from routebench.neural.tensors.networks import new_network
 from routebench.neural.tensors.walk import Course, Walk
+from routebench.neural.training.recipe import Recipe
 from routebench.neural.training.replay import log_chances, thin_out
 from routebench.neural.training.sampling import Minibatch, sample
 from routebench.problems import END
@@ -92,6 +93,7 @@ WAYS = [
     {"baseline": "critic"},
     {"baseline": "multistart"},
     {"baseline": "shared", "moves": 20, "optimiser": "muon", "smallest_n": 8, "distance": True},
+    {"baseline": "mean", "moves": 20, "entropy": 0.02, "smallest_n": 8, "skew": 1, "samples": 8},
     {"algorithm": "imitation"},
     {"model": "pointer", "baseline": "exponential", "rate": 2e-3, "batch": 64},
 ]
@@ -123,6 +125,28 @@ def test_a_resumed_run_equals_an_unbroken_one(way):
     whole, broken = (load_file(f"{run}/checkpoint.safetensors") for run in ("whole", "broken"))
     assert whole.keys() == broken.keys()
     assert all(np.array_equal(whole[name], broken[name], equal_nan=True) for name in whole)
+
+
+@pytest.mark.parametrize("moves", [None, 20])
+def test_entropy_keeps_a_policy_in_doubt(moves):
+    instances, spreads = routebench.InstanceSet("tsp", 10, 4321).first(50), []
+    for entropy in (0, 3):
+        train(
+            output=f"at{entropy}", epochs=1, steps=30, baseline="mean", moves=moves, entropy=entropy
+        )
+        one, other = (
+            objectives(f"am-sampling:weights=at{entropy},samples=1,seed={k}", instances)
+            for k in (0, 1)
+        )
+        spreads.append(np.abs(one - other).mean())
+    assert spreads[1] > 1.5 * spreads[0]
+
+
+@pytest.mark.parametrize(("skew", "median"), [(0, 60), (1, 40), (2, 30)])
+def test_skew_moves_the_sizes_down_and_keeps_both_ends(skew, median):
+    sizes = list(map(Recipe(problem="tsp", n=100, smallest_n=20, skew=skew).skewed, range(20, 101)))
+    assert (sizes[0], sizes[40], sizes[-1]) == (20, median, 100)
+    assert skew or sizes == list(range(20, 101))
 
 
 def test_the_rollout_baseline_is_replaced_only_by_a_better_policy():

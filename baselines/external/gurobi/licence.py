@@ -1,5 +1,6 @@
-"""Gurobi's environment, and how large a model its licence allows."""
+"""Gurobi's environment, how a model is run in it, and how large a one its licence allows."""
 
+import time as clock
 from functools import cache
 from typing import Any
 
@@ -17,6 +18,14 @@ def environment() -> Any:
         return gurobipy.Env(params={"OutputFlag": 0, "Threads": 1})
     except gurobipy.GurobiError as error:
         raise Skip(f"Gurobi has no usable licence ({error}); see gurobi.com/academia") from error
+
+
+def optimise(model: Any, callback: Any, deadline: float, **settings: float) -> None:
+    """To a proof, or until `deadline`."""
+    limits = {"MIPGap": 0, "TimeLimit": max(deadline - clock.monotonic(), 0)}
+    for name, value in (settings | limits).items():
+        model.setParam(name, value)
+    model.optimize(callback)
 
 
 @cache

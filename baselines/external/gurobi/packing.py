@@ -4,7 +4,6 @@ The separation is that of Chen, Lee and Shen (1995). A box's surface is no linea
 three dimensions the sum of its edges stands in for it. Both are least for the same cube.
 """
 
-import time as clock
 from itertools import combinations, permutations
 from typing import Any
 
@@ -16,7 +15,7 @@ from routebench.problems import Packing, Placements
 from routebench.problems.packing import surface
 from routebench.solver import Answer
 
-from .licence import environment, most_variables
+from .licence import environment, most_variables, optimise
 
 _DIGITS = 7
 
@@ -35,11 +34,9 @@ def pack(instance: Packing, start: Placements | None, deadline: float, seed: int
     begun = None if start is None else [part[0] / unit for part in instance.boxes(start)]
     with gurobipy.Model(env=environment()) as model:
         program = _Program(model, instance, unit, begun)
-        settings = {"MIPGap": 0, "MIPFocus": 1, "IntFeasTol": 1e-9, "FeasibilityTol": 1e-8}
+        settings = {"MIPFocus": 1, "IntFeasTol": 1e-9, "FeasibilityTol": 1e-8}
         settings |= {"Seed": seed, "LazyConstraints": int(bool(program.lazy))}
-        for name, value in (settings | {"TimeLimit": max(deadline - clock.monotonic(), 0)}).items():
-            model.setParam(name, value)
-        model.optimize(program.add_broken if program.lazy else None)
+        optimise(model, program.add_broken if program.lazy else None, deadline, **settings)
         found = ([program.solution()] if model.SolCount else []) + ([begun] if begun else [])
         proven = model.Status == gurobipy.GRB.OPTIMAL and instance.axes == 2
     if not found:

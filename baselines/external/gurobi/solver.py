@@ -19,7 +19,7 @@ from . import packing
 from .elimination import edge_bounds
 from .formulation import Formulation
 from .graphs import uses, walk
-from .licence import environment, most_variables
+from .licence import environment, most_variables, optimise
 
 # The largest cost in the objective, which makes Gurobi's absolute tolerances negligible.
 _TOP = 2e4
@@ -85,17 +85,8 @@ class Gurobi(Adapter[Any]):
             formulation = Formulation(model, instance, lengths, edges, factor)
             if start is not None and self.warm_start:
                 formulation.start_from(start)
-            settings = {
-                "LazyConstraints": 1,
-                "MIPGap": 0,
-                "IntFeasTol": 1e-8,
-                "Seed": self.seed % _SEEDS,
-            }
-            for name, value in (
-                settings | {"TimeLimit": max(deadline - clock.monotonic(), 0)}
-            ).items():
-                model.setParam(name, value)
-            model.optimize(formulation.add_cuts)
+            settings = {"LazyConstraints": 1, "IntFeasTol": 1e-8, "Seed": self.seed % _SEEDS}
+            optimise(model, formulation.add_cuts, deadline, **settings)
             if model.SolCount:
                 counts = np.array(model.getAttr("X", formulation.used))
             elif start is not None and self.warm_start:

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Floats
+from routebench.arrays import Floats, Records
 from routebench.kernels.clock import now
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.randomness import below, uniform
 
 from .model import Model
-from .plan import Plan, Records, copy_all, is_feasible, objective, reprice, settle
+from .plan import Plan, copy_all, is_feasible, objective, reprice, settle
 from .recreate import drop_losses, order, recreate
 from .ruin import Nodes, ruin
 from .style import LONG_ROUTE, Style

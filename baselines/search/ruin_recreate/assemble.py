@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Ints
+from routebench.arrays import Ints, Records
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.randomness import shuffle, uniform
 
 from .model import Model, gap
-from .plan import Plan, Records, clear, copy_all, insert, remove, route_cost
+from .plan import Plan, clear, copy_all, insert, remove, route_cost
 
 _MOST_CYCLES = 48
 _SPLICE_NEIGHBORS = 10

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from routebench.arrays import Floats, Ints, Words
+from routebench.arrays import Floats, Ints, Records, Words
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.randomness import below, shuffle
 
@@ -12,7 +12,6 @@ from .model import Model, gap
 from .plan import (
     STOP,
     Plan,
-    Records,
     clear,
     copy_all,
     empty_plan,

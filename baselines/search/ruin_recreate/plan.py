@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.arrays import Words, wide_unsigned
+from routebench.arrays import Records, Words, wide_unsigned
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.hints import likely
 
@@ -38,7 +38,6 @@ LEDGER = np.dtype(
         ("length_price", np.float64),
     ]
 )
-Records = NDArray[Any]
 
 
 class Plan(NamedTuple):

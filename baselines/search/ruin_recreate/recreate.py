@@ -41,11 +41,15 @@ def recreate(
     """Give up once the cost is above `ceiling`. Return whether everyone was dealt with."""
     sharing = model.visits > 1 and uniform(plan.rng) < style.share_rate
     daring = 1 + style.optimism * (1 / (1 - uniform(plan.rng)) - 1) if model.optional else 1.0
+    # One more vehicle may pay only once several customers ride in it, so no one of them opens it.
+    opening = model.routes > 1 and uniform(plan.rng) * len(model.amount) < style.openings
     for place in range(count):
         node = absent[place]
         if model.visits > 1 and model.amount[node] == 0:
             continue
         cost, after = _place_for(model, plan, style, node, uniform(plan.rng) < blinks)
+        if opening and not place:
+            after = unsigned(plan.ledgers[0].routes_end - 1)
         must_split = model.visits > 1 and model.amount[node] > model.max_load
         # Now and then a split is made that does not pay, since it may leave room for a later one.
         rival = np.inf if sharing and uniform(plan.rng) < _DARING_SPLITS * blinks else cost

@@ -31,6 +31,9 @@ class RuinRecreate(CompiledSolver[Instances]):
     def bind(self, instances: Instances) -> Self:
         return self if self.time or self.iterations else self.changed(iterations=_USUAL_ITERATIONS)
 
+    def version(self) -> str:
+        return "2"
+
     def solve(self, instances: Instances) -> Answer:
         # These import numba, which only a worker needs.
         from routebench.kernels.randomness import streams

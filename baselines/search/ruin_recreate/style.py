@@ -17,6 +17,8 @@ class Style(NamedTuple):
     blink_rate: float = 0.005
     share_rate: float = 0.3
     near: float = 8.0
+    # In how many of n attempts the first customer gets a route of its own.
+    openings: float = 2.0
     # How many legs too costly an attempt may be, and still get 2-opt.
     hope: float = 3.0
     # Where founders start to cool, where children do, and where both end.

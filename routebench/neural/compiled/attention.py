@@ -10,8 +10,8 @@ from routebench.kernels.vectors import WIDE_REGISTERS, Vec, lane_max, load, read
 from routebench.neural.architecture import HEAD_WIDTH, HEADS, WIDTH
 from routebench.neural.compiled.numerics import LOWEST, ONE, ZERO, aligned, exp2
 
-_QUERIES = 8 if WIDE_REGISTERS else 4
-_LANES = _QUERIES * HEADS
+BLOCK_ROWS = 8 if WIDE_REGISTERS else 4
+BLOCK_LANES = BLOCK_ROWS * HEADS
 _PAIR = 2 * HEADS
 
 
@@ -26,7 +26,10 @@ class Scratch(NamedTuple):
 def attention_scratch(nodes: int) -> Scratch:
     rows = (nodes + 1) * WIDTH
     return Scratch(
-        aligned(rows), aligned(rows), aligned(_QUERIES * WIDTH), aligned((nodes + 1) * _LANES)
+        aligned(rows),
+        aligned(rows),
+        aligned(BLOCK_ROWS * WIDTH),
+        aligned((nodes + 1) * BLOCK_LANES),
     )
 
 
@@ -36,39 +39,53 @@ def attend(
 ) -> None:
     nodes, block = len(features), scratch.block
     for node in range(nodes):
-        store(scratch.keys, node * WIDTH, load(qkv, (3 * node + 1) * WIDTH, WIDTH))
-        for pair in range(HEAD_WIDTH // 2):
-            both = load(qkv, (3 * node + 2) * WIDTH + pair * _PAIR, _PAIR)
-            store(scratch.values, (pair * nodes + node) * _PAIR, both)
-    for first in range(0, nodes, _QUERIES):
-        count = min(_QUERIES, nodes - first)
+        put_node(scratch, nodes, node, qkv, (3 * node + 1) * WIDTH, (3 * node + 2) * WIDTH)
+    for first in range(0, nodes, BLOCK_ROWS):
+        count = min(BLOCK_ROWS, nodes - first)
         for query in range(count):
-            for channel in range(HEAD_WIDTH):
-                heads = load(qkv, 3 * (first + query) * WIDTH + channel * HEADS, HEADS)
-                store(block, channel * _LANES + query * HEADS, heads)
-        _score(scratch, nodes)
+            put_row(block, query, qkv, 3 * (first + query) * WIDTH)
+        score(scratch, nodes)
         if sloped:
             _add_distances(features, slopes, first, count, scratch.scores)
-        _mix_values(scratch, nodes, ONE / _exponentiate(scratch.scores, nodes))
+        mix_values(scratch, nodes, ONE / exponentiate(scratch.scores, nodes))
         for query in range(count):
-            for channel in range(HEAD_WIDTH):
-                heads = load(block, channel * _LANES + query * HEADS, HEADS)
-                store(out, (first + query) * WIDTH + channel * HEADS, heads)
+            take_row(block, query, out, (first + query) * WIDTH)
 
 
 @helper
-def _score(scratch: Scratch, nodes: int) -> None:
+def put_node(scratch: Scratch, nodes: int, node: int, rows: Singles, key: int, value: int) -> None:
+    """`key` and `value` are offsets in `rows`."""
+    store(scratch.keys, node * WIDTH, load(rows, key, WIDTH))
+    for pair in range(HEAD_WIDTH // 2):
+        both = load(rows, value + pair * _PAIR, _PAIR)
+        store(scratch.values, (pair * nodes + node) * _PAIR, both)
+
+
+@helper
+def put_row(block: Singles, query: int, rows: Singles, at: int) -> None:
+    for channel in range(HEAD_WIDTH):
+        store(block, channel * BLOCK_LANES + query * HEADS, load(rows, at + channel * HEADS, HEADS))
+
+
+@helper
+def take_row(block: Singles, query: int, rows: Singles, at: int) -> None:
+    for channel in range(HEAD_WIDTH):
+        store(rows, at + channel * HEADS, load(block, channel * BLOCK_LANES + query * HEADS, HEADS))
+
+
+@helper
+def score(scratch: Scratch, nodes: int) -> None:
     for node in range(0, nodes, 2):
-        a = b = splat(ZERO, _LANES)
+        a = b = splat(ZERO, BLOCK_LANES)
         for channel in range(HEAD_WIDTH):
             queries, at = (
-                load(scratch.block, channel * _LANES, _LANES),
+                load(scratch.block, channel * BLOCK_LANES, BLOCK_LANES),
                 node * WIDTH + channel * HEADS,
             )
-            a += queries * tile(load(scratch.keys, at, HEADS), _LANES)
-            b += queries * tile(load(scratch.keys, at + WIDTH, HEADS), _LANES)
-        store(scratch.scores, node * _LANES, a)
-        store(scratch.scores, (node + 1) * _LANES, b)
+            a += queries * tile(load(scratch.keys, at, HEADS), BLOCK_LANES)
+            b += queries * tile(load(scratch.keys, at + WIDTH, HEADS), BLOCK_LANES)
+        store(scratch.scores, node * BLOCK_LANES, a)
+        store(scratch.scores, (node + 1) * BLOCK_LANES, b)
 
 
 @helper
@@ -81,29 +98,32 @@ def _add_distances(
         x, y = features[first + query, 0], features[first + query, 1]
         for node in range(nodes):
             dx, dy = read(features, node * stride) - x, read(features, node * stride + 1) - y
-            at = node * _LANES + query * HEADS
+            at = node * BLOCK_LANES + query * HEADS
             store(scores, at, load(scores, at, HEADS) + slope * np.sqrt(dx * dx + dy * dy))
 
 
 @helper
-def _exponentiate(scores: Singles, nodes: int) -> Vec:
-    peak, total = splat(LOWEST, _LANES), splat(ZERO, _LANES)
+def exponentiate(scores: Singles, nodes: int) -> Vec:
+    peak, total = splat(LOWEST, BLOCK_LANES), splat(ZERO, BLOCK_LANES)
     for node in range(nodes):
-        peak = lane_max(peak, load(scores, node * _LANES, _LANES))
+        peak = lane_max(peak, load(scores, node * BLOCK_LANES, BLOCK_LANES))
     for node in range(nodes):
-        weights = exp2(load(scores, node * _LANES, _LANES) - peak)
-        store(scores, node * _LANES, weights)
+        weights = exp2(load(scores, node * BLOCK_LANES, BLOCK_LANES) - peak)
+        store(scores, node * BLOCK_LANES, weights)
         total += weights
     return total
 
 
 @helper
-def _mix_values(scratch: Scratch, nodes: int, shares: Vec) -> None:
+def mix_values(scratch: Scratch, nodes: int, shares: Vec) -> None:
     for pair in range(HEAD_WIDTH // 2):
-        a = b = splat(ZERO, _LANES)
+        a = b = splat(ZERO, BLOCK_LANES)
         for node in range(nodes):
-            weights, at = load(scratch.scores, node * _LANES, _LANES), (pair * nodes + node) * _PAIR
-            a += weights * tile(load(scratch.values, at, HEADS), _LANES)
-            b += weights * tile(load(scratch.values, at + HEADS, HEADS), _LANES)
-        store(scratch.block, 2 * pair * _LANES, a * shares)
-        store(scratch.block, (2 * pair + 1) * _LANES, b * shares)
+            weights, at = (
+                load(scratch.scores, node * BLOCK_LANES, BLOCK_LANES),
+                (pair * nodes + node) * _PAIR,
+            )
+            a += weights * tile(load(scratch.values, at, HEADS), BLOCK_LANES)
+            b += weights * tile(load(scratch.values, at + HEADS, HEADS), BLOCK_LANES)
+        store(scratch.block, 2 * pair * BLOCK_LANES, a * shares)
+        store(scratch.block, (2 * pair + 1) * BLOCK_LANES, b * shares)

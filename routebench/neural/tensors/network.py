@@ -21,6 +21,7 @@ from routebench.neural.architecture import (
     WIDTH,
     Architecture,
 )
+from routebench.neural.tensors.attention import attend, bias_of, by_head, joined
 from routebench.neural.tensors.walk import View
 
 # Heads start out with reaches from the whole instance down to the nearest few nodes.
@@ -30,9 +31,8 @@ _FIRST_SLOPES = 0.0, 0.0, 0.06, 0.12, 0.25, 0.5, 1.0, 2.0
 class Encoded(NamedTuple):
     projections: Tensor
     graph: Tensor
-
-    def part(self, which: int) -> Tensor:
-        return self.projections[..., which * WIDTH : (which + 1) * WIDTH]
+    # Views of the projections. The gradient of a split is one copy; of slices, one for each.
+    parts: tuple[Tensor, ...]
 
 
 class _Norm(nn.Module):
@@ -67,11 +67,12 @@ class _Layer(nn.Module):
             self.distance = nn.Parameter(torch.tensor(_FIRST_SLOPES))
 
     def forward(self, x: Tensor, apart: Tensor | None) -> Tensor:
-        queries, keys, values = map(_by_head, self.qkv(x).chunk(3, dim=-1))
-        bias = None if apart is None else apart[:, None] * -self.distance[:, None, None]
-        mixed = functional.scaled_dot_product_attention(queries, keys, values, bias)
-        x = self.norm1(x + self.out(_joined(mixed)))
-        return self.norm2(x + self.down(self.up(x).relu_()))  # type: ignore[no-any-return]
+        queries, keys, values = self.qkv(x).chunk(3, dim=-1)
+        slopes = None if apart is None else -self.distance
+        x = self.norm1(x + self.out(attend(queries, keys, values, slopes, apart)))
+        # On rows, since autograd copies a view that is changed in place.
+        change = self.down(self.up(x.flatten(0, 1)).relu_()).view_as(x)
+        return self.norm2(x + change)  # type: ignore[no-any-return]
 
 
 class NodeEncoder(nn.Module):
@@ -113,7 +114,8 @@ class Network(NodeEncoder):
 
     def encode(self, features: Tensor) -> Encoded:
         x = self.embeddings(features)
-        return Encoded(self.project(x).float(), self.graph(x.mean(1)).float())
+        projections = self.project(x).float()
+        return Encoded(projections, self.graph(x.mean(1)).float(), projections.split(WIDTH, -1))
 
     def stepwise(self, encoded: Encoded) -> Callable[[View], Tensor]:
         return partial(self.logits, encoded)
@@ -123,33 +125,32 @@ class Network(NodeEncoder):
 
     def logits(self, encoded: Encoded, view: View) -> Tensor:
         """By instance, state and node. An instance's states share its keys and values."""
-        keys, values = _by_head(encoded.part(KEYS)), _by_head(encoded.part(VALUES))
-        query, nodes = self._queries(encoded, view), keys.shape[2]
-        queries = _by_head(query)
-        barred = torch.where(view.possible, 0.0, -torch.inf)
-        bias = barred[:, None]
+        query, (keys, values) = self._queries(encoded, view), encoded.parts[KEYS : VALUES + 1]
+        slopes = heads = None
         if self.architecture.distance:
-            slopes = -self.distance * nodes**0.5
-            bias = torch.addcmul(bias, view.legs[:, None], slopes[:HEADS, None, None])
+            slopes = -self.distance * keys.shape[1] ** 0.5
+            heads = slopes[:HEADS]
         if view.left is None:
-            glimpse = _joined(functional.scaled_dot_product_attention(queries, keys, values, bias))
+            glimpse = attend(query, keys, values, heads, view.legs, view.possible)
         else:
-            glimpse = self._glimpse_with_demands(queries, keys, values, bias, view.left)
+            bias = bias_of(heads, view.legs, view.possible)
+            parts = by_head(query), by_head(keys), by_head(values)
+            glimpse = self._glimpse_with_demands(*parts, bias, view.left)
         if self.architecture.shortcut:
             glimpse = glimpse + query
-        raw = glimpse @ encoded.part(LOGIT_KEYS).mT
+        raw = glimpse @ encoded.parts[LOGIT_KEYS].mT
         if view.left is not None:
             raw = torch.addcmul(raw, view.left, (glimpse @ self.remaining[LOGIT_KEYS])[..., None])
         raw = raw * WIDTH**-0.5
-        if self.architecture.distance:
+        if slopes is not None:
             raw = torch.addcmul(raw, view.legs, slopes[HEADS])
-        return torch.add(barred, raw.tanh(), alpha=CLIP)
+        return torch.add(torch.where(view.possible, 0.0, -torch.inf), raw.tanh(), alpha=CLIP)
 
     def _queries(self, encoded: Encoded, view: View) -> Tensor:
-        own = at_nodes(encoded.part(QUERIES), view.current.clamp(min=0))
+        own = at_nodes(encoded.parts[QUERIES], view.current.clamp(min=0))
         if self.architecture.has_depot:
             return torch.addcmul(own + encoded.graph[:, None], view.room[..., None], self.step)
-        ends = own + at_nodes(encoded.part(ANCHORS), view.first.clamp(min=0))
+        ends = own + at_nodes(encoded.parts[ANCHORS], view.first.clamp(min=0))
         return torch.where(view.first[..., None] < 0, self.step, ends) + encoded.graph[:, None]
 
     def _glimpse_with_demands(
@@ -159,16 +160,8 @@ class Network(NodeEncoder):
         key, value = self.remaining[:2].view(2, HEADS, 1, HEAD_WIDTH)
         queries, left = queries * HEAD_WIDTH**-0.5, left[:, None]
         shares = torch.addcmul(queries @ keys.mT + bias, queries @ key.mT, left).softmax(-1)
-        return _joined(shares @ values + (shares * left).sum(-1, keepdim=True) * value)
+        return joined(shares @ values + (shares * left).sum(-1, keepdim=True) * value)
 
 
 def at_nodes(values: Tensor, nodes: Tensor) -> Tensor:
     return values.gather(1, nodes[..., None].expand(-1, -1, values.shape[-1]))
-
-
-def _by_head(x: Tensor) -> Tensor:
-    return torch.unflatten(x, -1, (HEADS, HEAD_WIDTH)).transpose(1, 2)
-
-
-def _joined(x: Tensor) -> Tensor:
-    return x.transpose(1, 2).flatten(2)

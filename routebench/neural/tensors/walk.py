@@ -58,6 +58,7 @@ class Walk:
         self.unserved[..., 0] = not kind.has_depot
         if self.left is not None:
             self.unserved &= self.left > 0
+        self._waiting = self.unserved.sum(-1)
         self._rows = torch.arange(count, device=self.used.device)[:, None]
 
     def state(self) -> dict[str, Tensor]:
@@ -88,9 +89,10 @@ class Walk:
         self.used, left = advance(kind, node, self.used, course.budget[:, None], due, leg)
         if self.left is not None:
             self.left = self.left.scatter(2, place, left[..., None])
+        self._waiting -= (self.unserved.gather(2, place)[..., 0] & (left == 0)).long()
         self.unserved = self.unserved.scatter(2, place, left[..., None] != 0)
         self.current, self.first = node, torch.where(self.first < 0, node, self.first)
-        ends = is_over(kind, node, ~self.unserved.any(-1))
+        ends = is_over(kind, node, self._waiting == 0)
         length = leg.double() + course.legs[rows, node, self.first] * ends
         self.cost += step_cost(kind, length, course.gain[rows, node]) * ~self.over
         made, self.over = node.masked_fill(self.over, END), self.over | ends

@@ -11,10 +11,11 @@ from routebench.neural.policy import Policy
 from routebench.neural.rules import rules_for
 from routebench.neural.tensors.network import NodeEncoder
 from routebench.neural.tensors.networks import AnyNetwork, weights_of
+from routebench.neural.tensors.threads import in_threads
 from routebench.neural.training.drawing import EVALUATIONS, fresh, generator
 from routebench.neural.training.optimising import Descent, part_of, within
 from routebench.neural.training.recipe import Recipe
-from routebench.neural.training.sampling import Minibatch, in_threads
+from routebench.neural.training.sampling import Minibatch
 from routebench.neural.training.team import Team
 from routebench.problems import Instances
 
@@ -151,6 +152,7 @@ BASELINES: dict[str, type[Baseline]] = {
     "rollout": Rollout,
     "exponential": Exponential,
     "critic": Critic,
+    "mean": Baseline,
     "shared": Standardised,
     "multistart": Baseline,
 }

@@ -1,9 +1,10 @@
 """Everything that decides what a training run makes."""
 
+import math
 from dataclasses import dataclass, fields
 from typing import Any
 
-from routebench.errors import InputError, unknown
+from routebench.errors import refuse_broken, unknown
 from routebench.neural.architecture import Architecture
 from routebench.problems import PACKING, PROBLEMS
 from routebench.problems.sets import InstanceSet
@@ -11,7 +12,7 @@ from routebench.solver import require_positive
 
 CHOICES = {
     "algorithm": ("reinforce", "imitation", "r2"),
-    "baseline": ("rollout", "exponential", "critic", "shared", "multistart"),
+    "baseline": ("rollout", "exponential", "critic", "mean", "shared", "multistart"),
     "optimiser": ("adam", "muon"),
     "precision": ("float32", "bf16"),
 }
@@ -44,8 +45,7 @@ class Schedule:
                 raise unknown(name, getattr(self, name), choices)
         require_positive({name: getattr(self, name, None) for name in _COUNTS.split()})
         self.architecture.shapes()  # It refuses what it cannot build.
-        for rule in (rule for rule, is_broken in self._rules().items() if is_broken):
-            raise InputError(rule)
+        refuse_broken(self._rules())
 
     def _rules(self) -> dict[str, bool]:
         """Each rule, and whether it is broken."""
@@ -84,6 +84,10 @@ class Recipe(Schedule, Architecture):
     samples: int | None = None
     # Of each instance's moves, the gradient is estimated from this many. By default from all.
     moves: int | None = None
+    # What a nat of doubt about a move is worth at the start, in units of cost at the smallest n.
+    entropy: float = 0.0
+    # Above 0, small sizes are drawn more often.
+    skew: float = 0.0
     epochs: int = 100
     steps: int = 2500
     batch: int = 512
@@ -94,7 +98,7 @@ class Recipe(Schedule, Architecture):
 
     def _rules(self) -> dict[str, bool]:
         return super()._rules() | {
-            "samples go with the shared and multistart baselines, which need two or more": (
+            "samples go with the mean, shared and multistart baselines, which need two or more": (
                 self.samples is not None and (self.samples < 2 or not self.shares_baseline)
             ),
             "spctsp has no best solution to imitate; imitate on pctsp, and go on with --init": (
@@ -103,12 +107,24 @@ class Recipe(Schedule, Architecture):
             "the Pointer Network learns from all moves, in their order": (
                 self.model == "pointer" and self.moves is not None
             ),
+            "entropy and skew are from 0 to 100": not (
+                0 <= self.entropy <= 100 and 0 <= self.skew <= 100
+            ),
             "the r2 model learns by the r2 algorithm only": self.model == "r2",
         }
 
     @property
     def shares_baseline(self) -> bool:
-        return self.baseline in ("shared", "multistart")
+        return self.baseline in ("mean", "shared", "multistart")
+
+    def skewed(self, n: int) -> int:
+        """The size to train on, for one that was drawn evenly."""
+        smallest, span = self.sizes[0], max(self.n - self.sizes[0], 1)
+        return smallest + round(span * math.pow((n - smallest) / span, 1 + self.skew))
+
+    def entropy_at(self, step: int, n: int) -> float:
+        """It falls with the legs' length, and more slowly than the rate."""
+        return self.entropy * math.sqrt(self.sizes[0] / n * self.rate_at(step) / self.rate)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ from functools import cached_property
 from math import ceil
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -42,37 +43,50 @@ class RoutingTrainer(Trainer):
 
     def step(self, step: int) -> int:
         recipe, team = self.recipe, self.team
-        n = int(
-            generator(recipe.seed, BATCHES, step, team.size).randint(recipe.sizes[0], recipe.n + 1)
-        )
+        sizes = generator(recipe.seed, BATCHES, step, team.size)
+        n = recipe.skewed(int(sizes.randint(recipe.sizes[0], recipe.n + 1)))
         rng = generator(recipe.seed, BATCHES, step, team.rank)
         instances = fresh(recipe, rng, ceil(recipe.batch * recipe.n / n / team.size), n)
         rules = rules_for(instances, self.network.architecture)
         course = Course.of(instances, rules, team.device)
-        batch, baseline = Minibatch(instances, rules, course, streams(instances, 0)), self.baseline
+        batch = Minibatch(instances, rules, course, streams(instances, 0))
         with torch.autocast(team.device.type, torch.bfloat16, recipe.precision == "bf16"):
-            encoded: Any = self.network.encode(course.features)
+            encoded = self.network.encode(course.features)
         if recipe.algorithm == "imitation":
-            moves = torch.tensor(taught_moves(instances, rules), device=team.device)[:, None]
-            chances = log_chances(self.network, encoded, course, moves)
-            # A route that fits exactly may be just out of reach in float32.
-            loss = -chances.nan_to_num(neginf=0.0).mean()
+            loss = self._imitation_loss(encoded, batch)
         else:
-            mode = SAMPLE_EVERY_START if recipe.baseline == "multistart" else SAMPLE
-            size = (recipe.samples or n) if recipe.shares_baseline else 1
-            drawn = sample(self.network, encoded, batch, Policy(mode, size, keep_all=True))
-            weights = baseline.advantages(batch, drawn.costs, step)[..., None] / size
-            weights, chosen = weights.repeat(1, 1, drawn.moves.shape[2]), None
-            weights[..., 0] *= mode == SAMPLE  # A forced move is none of the policy's doing.
-            weights = weights.flatten(1)
-            if recipe.moves and drawn.chances is not None:
-                offsets = torch.tensor(rng.uniform(size=len(instances)))
-                count = ceil(recipe.moves * n / recipe.n)
-                chosen, weights = thin_out(weights, drawn.chances.flatten(1), count, offsets)
-            chances = log_chances(self.network, encoded, course, drawn.moves, chosen)
-            loss = -(weights * chances).sum(1).mean()
+            loss = self._reinforce_loss(encoded, batch, step, rng)
         self._descent.step(loss, recipe.rate_at(step))
         return len(instances) * team.size
+
+    def _imitation_loss(self, encoded: Any, batch: Minibatch) -> Tensor:
+        moves = torch.tensor(taught_moves(batch.instances, batch.rules), device=self.team.device)
+        chances = log_chances(self.network, encoded, batch.course, moves[:, None])
+        # A route that fits exactly may be just out of reach in float32.
+        return -chances.nan_to_num(neginf=0.0).mean()
+
+    def _reinforce_loss(
+        self, encoded: Any, batch: Minibatch, step: int, rng: np.random.RandomState
+    ) -> Tensor:
+        recipe, n = self.recipe, batch.instances.n
+        mode = SAMPLE_EVERY_START if recipe.baseline == "multistart" else SAMPLE
+        size = (recipe.samples or n) if recipe.shares_baseline else 1
+        drawn = sample(self.network, encoded, batch, Policy(mode, size, keep_all=True))
+        advantages, chosen = self.baseline.advantages(batch, drawn.costs, step), None
+
+        def weigh(logarithms: Tensor) -> Tensor:
+            """A move earns its own surprise only. With later moves' too, long routes would gain."""
+            surprise = -logarithms.view_as(drawn.moves).nan_to_num(neginf=0.0)
+            weights = (advantages[..., None] + recipe.entropy_at(step, n) * surprise) / size
+            weights[..., 0] *= mode == SAMPLE  # A forced move is none of the policy's doing.
+            return weights.flatten(1)  # type: ignore[no-any-return]
+
+        if recipe.moves and drawn.chances is not None:
+            offsets = torch.tensor(rng.uniform(size=len(drawn.moves)))
+            count, weights = ceil(recipe.moves * n / recipe.n), weigh(drawn.chances.log())
+            chosen, weights = thin_out(weights, drawn.chances.flatten(1), count, offsets)
+        chances = log_chances(self.network, encoded, batch.course, drawn.moves, chosen)
+        return -((weigh(chances.detach()) if chosen is None else weights) * chances).sum(1).mean()
 
     def end_epoch(self) -> None:
         if self.recipe.algorithm == "reinforce":

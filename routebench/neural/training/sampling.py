@@ -1,7 +1,5 @@
 """Solutions from a network in training, without gradients."""
 
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +16,7 @@ from routebench.neural.rules import Rules
 from routebench.neural.tensors.network import Network
 from routebench.neural.tensors.networks import AnyNetwork
 from routebench.neural.tensors.rollouts import roll_out
+from routebench.neural.tensors.threads import in_threads
 from routebench.neural.tensors.walk import Course
 from routebench.problems import END, Instances
 
@@ -52,20 +51,12 @@ def sample(network: AnyNetwork, encoded: Any, batch: Minibatch, policy: Policy) 
     )
 
 
-def in_threads(work: Any, count: int) -> list[np.ndarray]:
-    """Call a kernel on a slice of the rows for each of torch's threads, and join the results."""
-    edges = np.linspace(0, count, min(torch.get_num_threads(), count) + 1).astype(int)
-    with ThreadPoolExecutor(len(edges) - 1) as threads:
-        parts = threads.map(work, (slice(*ends) for ends in pairwise(edges)))
-        return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
-
-
 def _compiled(
     network: Network, encoded: Any, batch: Minibatch, policy: Policy, steps: int
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     own = {k: v.detach().numpy() for k, v in network.named_parameters(recurse=False)}
     decoder = pack_decoder(Weights(network.architecture, own))
-    projections, graphs = (part.detach().numpy() for part in encoded)
+    projections, graphs = encoded.projections.detach().numpy(), encoded.graph.detach().numpy()
     (metric, geometry), count = spaces(batch.instances), len(graphs)
     chances = np.ones((count, policy.size, steps), np.float32)
 

@@ -11,10 +11,10 @@ from routebench.defaults import VALIDATION_SEED
 from routebench.kernels.randomness import streams
 from routebench.neural.tensors.guide import GuideNetwork
 from routebench.neural.tensors.networks import weights_of
+from routebench.neural.tensors.threads import in_threads
 from routebench.neural.training.drawing import BATCHES, generator
 from routebench.neural.training.optimising import part_of, within
 from routebench.neural.training.recipe import SelfPlayRecipe
-from routebench.neural.training.sampling import in_threads
 from routebench.neural.training.team import Team
 from routebench.neural.training.trainer import Trainer
 from routebench.neural.tree.guide import guide_of

@@ -4,7 +4,7 @@ import numpy as np
 
 from routebench.arrays import Ints
 from routebench.neural.rules import Rules
-from routebench.neural.training.sampling import in_threads
+from routebench.neural.tensors.threads import in_threads
 from routebench.problems import CVRP, Instances, Routes
 from routebench.problems.routes import by_route, join_routes
 from routebench.registry import find_solver

@@ -84,8 +84,8 @@ def list_moves(game: Game, slot: int, moves: Ints) -> int:
     frame = frame_around(stacks, slot)
     for item in range(game.length):
         if count < len(moves) and is_next(stacks, slot, item):
-            found = list_places(stacks, slot, item, frame, game.spare, 0)
-            found = found or least_growth(stacks, slot, item, game.spare, 0)
+            found = list_places(stacks, slot, item, frame, game.spare)
+            found = found or least_growth(stacks, slot, item, game.spare)
             for move in game.spare[: min(found, len(moves) - count)]:
                 moves[count], count = move, count + 1
     return count
@@ -101,10 +101,10 @@ def random_move(game: Game, slot: int, rng: Words) -> int:
             item, skips = item + 1, skips - stacks.waiting[slot, item]
         while not is_next(stacks, slot, item):
             item -= 1
-        found = list_places(stacks, slot, item, frame, game.spare, 0)
+        found = list_places(stacks, slot, item, frame, game.spare)
         if found:
             return int(game.spare[below(rng, found)])
-    return int(game.spare[below(rng, least_growth(stacks, slot, item, game.spare, 0))])
+    return int(game.spare[below(rng, least_growth(stacks, slot, item, game.spare))])
 
 
 @subroutine

@@ -8,9 +8,8 @@ needs no evaluation.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from routebench.arrays import Ints, Words
+from routebench.arrays import Ints, Records, Words
 from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.randomness import uniform
 from routebench.neural.tree.games import (
@@ -22,8 +21,6 @@ from routebench.neural.tree.games import (
     random_move,
 )
 from routebench.neural.tree.guide import Desk, Guide, evaluate
-
-Records = NDArray[Any]
 
 # Each game's slots: where it began, where it stands, where a simulation is, and its best end.
 START, ROOT, LEAF, BEST = range(4)
