@@ -1,11 +1,15 @@
 """Users' own solvers: a plain function or a Solver class, in a file or passed from Python."""
 
+import ast
 import hashlib
 import inspect
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import MISSING, dataclass, field, make_dataclass
 from functools import cache, cached_property
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar, Self
@@ -16,7 +20,7 @@ from routebench.arrays import Floats
 from routebench.errors import InputError, NoSolution, describe, unknown
 from routebench.problems import PROBLEMS, SPCTSP, Batch, Instances, Routes, Solutions, Trait
 from routebench.problems.routes import flatten
-from routebench.solver import Solver
+from routebench.solver import BUDGETS, Solver
 
 
 class Instance:
@@ -97,9 +101,12 @@ def as_solver_type(found: Any) -> type[Solver[Any]]:
 
 
 def _field(parameter: inspect.Parameter) -> tuple[str, type, Any]:
-    written = str(getattr(parameter.annotation, "__name__", parameter.annotation))
+    written = re.sub(r"^<class '|^(typing\.)?Optional\[", "", str(parameter.annotation))
     stated = (kind for kind in (bool, int, float, str) if written.startswith(kind.__name__))
-    kind = next(stated, float if parameter.name == "time" else type(parameter.default))
+    example = parameter.default
+    if example is None or example is parameter.empty or parameter.name == "time":
+        example = (BUDGETS | {"seed": 0}).get(parameter.name, example)
+    kind = next(stated, type(example))
     default = MISSING if parameter.default is parameter.empty else parameter.default
     return parameter.name, kind, field(default=default)
 
@@ -127,15 +134,32 @@ class UserFile:
         return _solver_type(self)
 
     def fingerprint(self) -> str:
-        """A digest of the file, and of the modules that were imported from beside it."""
-        beside = {
-            Path(file)
-            for name, module in list(sys.modules.items())
-            if (file := getattr(module, "__dict__", {}).get("__file__"))
-            and not name.startswith(("routebench", "__"))
-            and file.startswith(str(self.path.with_name(name.partition(".")[0])))
-        }
+        """A digest of the file, and of the modules beside it that it imports, however late."""
+        beside, waiting = {self.path}, [self.text]
+        while waiting:
+            for file in set(_modules_named(waiting.pop(), self.path.parent)) - beside:
+                beside.add(file)
+                waiting += [file.read_bytes()] if file.suffix == ".py" else []
         return _digest(self.text, *(file.read_bytes() for file in sorted(beside - {self.path})))
+
+
+def _modules_named(source: bytes, folder: Path) -> Iterator[Path]:
+    """The files in `folder` that this code imports. A package counts whole."""
+    names, endings = set(), [".py", *EXTENSION_SUFFIXES]
+    with suppress(SyntaxError, ValueError):  # Importing it says what is wrong.
+        for node in ast.walk(ast.parse(source)):
+            match node:
+                case ast.Import(names=aliases):
+                    names |= {alias.name for alias in aliases}
+                case ast.ImportFrom(module=str(name), level=0):
+                    names.add(name)
+                case ast.Call(func=called, args=[ast.Constant(str(name)), *_]) if (
+                    "import" in ast.unparse(called)
+                ):
+                    names.add(name)
+    for name in {name.partition(".")[0] for name in names} - {"routebench"}:
+        for ending in endings if name.isidentifier() else ():
+            yield from (*folder.glob(name + ending), *(folder / name).rglob(f"*{ending}"))
 
 
 def fingerprint(solver: Any) -> str:

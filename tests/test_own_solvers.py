@@ -7,6 +7,7 @@ import pytest
 
 import routebench
 from routebench import InstanceSet
+from routebench.spec import parse_specs
 from support import ROOT, cli, objectives
 
 TSP = InstanceSet("tsp", 9)
@@ -74,3 +75,24 @@ def test_a_function_learns_real_prizes_only_by_visiting():
     frame = routebench.run(InstanceSet("spctsp", 9), [until_enough, with_regrets], limit=4).frame()
     statuses = frame.groupby("solver")["status"].agg(set)
     assert statuses.to_dict() == {"until_enough": {"ok"}, "with_regrets": {"error"}}
+
+
+@pytest.mark.parametrize(
+    "fetch", ["import helper", "from kit import helper", "helper = __import__('helper')"]
+)
+def test_editing_a_module_that_is_imported_late_makes_a_new_row(write, fetch):
+    write("late.py", f"def solve(i):\n    {fetch}\n    return helper.tour(i)\n")
+    versions = []
+    for edited in (["helper.py", "kit/helper.py"], ["helper.py", "kit/helper.py"], ["other.py"]):
+        for name in edited:
+            write(name, f"tour = {len(versions)}\n")
+        versions.append(parse_specs("late.py:solve")[0].version())
+    assert versions[0] != versions[1] == versions[2]
+
+
+def test_budgets_and_optional_numbers_arrive_as_numbers(write):
+    keywords = "iterations=None, seed=None, time=1, rate: Optional[float] = None, tag=None"
+    write("keys.py", f"from typing import Optional\ndef solve(i, {keywords}): pass\n")
+    (spec,) = parse_specs("keys.py:solve:iterations=5,seed=2,time=0.5,rate=0.1,tag=7")
+    given = {"iterations": 5, "seed": 2, "time": 0.5, "rate": 0.1, "tag": "7"}
+    assert spec.solver.parameters() == given

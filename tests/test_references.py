@@ -14,6 +14,7 @@ from support import cli, expected
 @pytest.fixture
 def shelf(tmp_path, monkeypatch):
     monkeypatch.setenv("ROUTEBENCH_REFERENCES", str(tmp_path / "shelf"))
+    (tmp_path / "shelf").mkdir()
     return tmp_path / "shelf"
 
 
@@ -82,3 +83,8 @@ def test_a_false_value_is_found(shelf):
     shutil.rmtree(shelf / "routes")
     with pytest.raises(InputError, match="come with the repository"):
         routebench.check_references()
+
+
+def test_a_mistyped_folder_of_references_is_refused(shelf):
+    shelf.rmdir()
+    assert "which is not a folder" in cli("references", status=2).stderr

@@ -1,6 +1,6 @@
 """The regression gate."""
 
-from math import isnan
+from math import nan
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -60,7 +60,6 @@ def _outcome(line: Line, job: Job, store: Store) -> Outcome:
         example = failed["message"][0] if len(failed) else "the solver was skipped"
         missing = line.limit - int(results.good.sum())
         return Outcome(line, trouble=f"{missing:,} instances have no valid answer: {example}")
-    objective, reference = results["objective"].mean(), find_reference([results]).values.mean()
-    if isnan(reference):  # Only some of these instances have one, so the solver is its own.
-        reference = objective
-    return Outcome(line, float(objective), float(f"{reference:.12g}"))
+    found = find_reference([results])
+    reference = found.values.mean() if found.shipped or found.optimal else nan
+    return Outcome(line, float(results["objective"].mean()), float(reference))

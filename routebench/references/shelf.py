@@ -39,6 +39,8 @@ class Shelf:
     @classmethod
     def default(cls) -> "Shelf":
         chosen = os.environ.get(FOLDER_VARIABLE)
+        if chosen and not Path(chosen).is_dir():
+            raise InputError(f"{FOLDER_VARIABLE} names {chosen}, which is not a folder")
         return cls(Path(chosen or str(files("routebench.data") / "references")))
 
     @cached_property

@@ -10,7 +10,7 @@ from routebench.errors import InputError
 from routebench.problems import PROBLEMS
 from routebench.reporting.plain import printable
 from routebench.reporting.selection import Selection, by_source
-from routebench.reporting.summary import SAME_PERCENT
+from routebench.reporting.summary import SAME_PERCENT, margin95
 from routebench.store import Results
 
 COLUMNS = ("objective",)
@@ -89,7 +89,7 @@ def _paired(one: Results, other: Results) -> Comparison | None:
     margin = t_test = wilcoxon = np.nan
     if len(a) > 1:
         error, mean = differences.std(ddof=1) / np.sqrt(len(a)), abs(differences.mean())
-        margin = error * stats.t.ppf(0.975, len(a) - 1)
+        margin = margin95(differences)
         t_test = 2 * stats.t.sf(mean / error, len(a) - 1) if error else float(mean == 0)
         wilcoxon = stats.wilcoxon(differences).pvalue if differences.any() else 1.0
     return Comparison(

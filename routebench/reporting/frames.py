@@ -31,7 +31,8 @@ def instance_frame(
 ) -> pd.DataFrame:
     """A row for each solver on each instance."""
     frames = []
-    for runs in by_source(found).values():
+    for source, stored in by_source(found).items():
+        runs = stored if source.n is not None else _with_distinct_names(stored)
         reference = find_reference(runs)
         for results, places in zip(runs, reference.places, strict=True):
             if shown(results.header):
@@ -86,6 +87,20 @@ def _as_cells(column: "pd.Series[Any]") -> pa.Array:
     texts = (str(inert(value)) for value in values)
     cells = ['"{}"'.format(t.replace('"', '""')) if re.search('[,"\r\n]', t) else t for t in texts]
     return pa.array([*cells, ""], pa.large_string()).take(codes % (len(cells) + 1))
+
+
+def _with_distinct_names(runs: list[Results]) -> list[Results]:
+    """A file that was edited and solved again is another instance, so each gets its checksum."""
+    pairs = pd.concat(r.rows.select(["name", "digest"]).to_pandas() for r in runs).drop_duplicates()
+    if not (edited := set(pairs["name"][pairs["name"].duplicated()])):
+        return runs
+
+    def named(results: Results) -> Results:
+        own = zip(results["name"], results["digest"].tolist(), strict=True)
+        names = [name + f" [{digest % 16**6:06x}]" * (name in edited) for name, digest in own]
+        return results.changed(name=np.array(names))
+
+    return list(map(named, runs))
 
 
 def _spaced(values: np.ndarray | None) -> str:

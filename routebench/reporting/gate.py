@@ -32,11 +32,24 @@ class Line:
     reference: float
     gap: float
     tolerance: float
+    # The instances that `reference` and `gap` are of, since a line may be edited afterwards.
+    measured_on: str = ""
+
+    @property
+    def instances(self) -> str:
+        return f"{self.problem} n={self.n} seed={self.seed} limit={self.limit}"
+
+    def without_stale_figures(self) -> "Line":
+        fresh = self.measured_on in ("", self.instances)
+        return self if fresh else replace(self, reference=nan, gap=nan, measured_on="")
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`trouble` says why there is no objective. `reference` serves a line that has none yet."""
+    """`trouble` says why there is no objective. `reference` serves a line that has none yet.
+
+    Without either reference, the objective becomes it.
+    """
 
     line: Line
     objective: float = nan
@@ -45,13 +58,19 @@ class Outcome:
 
     @property
     def updated(self) -> Line:
-        reference = self.reference if isnan(self.line.reference) else self.line.reference
-        gap = float(PROBLEMS[self.line.problem].gap(self.objective, reference))
-        return replace(self.line, reference=reference, gap=round(gap, 4) + 0.0)
+        known = (r for r in (self.line.reference, self.reference) if not isnan(r))
+        reference = float(f"{next(known, self.objective):.12g}")
+        gap = round(float(PROBLEMS[self.line.problem].gap(self.objective, reference)), 4) + 0.0
+        return replace(self.line, reference=reference, gap=gap, measured_on=self.line.instances)
+
+    @property
+    def is_new(self) -> bool:
+        """A gap to the solver's own objective could never move."""
+        return isnan(self.line.gap) or (isnan(self.line.reference) and isnan(self.reference))
 
     @property
     def verdict(self) -> str:
-        if self.trouble or isnan(self.line.gap):
+        if self.trouble or self.is_new:
             return "FAILED" if self.trouble else "NEW"
         change = self.updated.gap - self.line.gap
         if abs(change) > self.line.tolerance:
@@ -64,7 +83,7 @@ class Outcome:
 
     def text(self) -> str:
         line = self.line
-        before = "no gap yet" if isnan(line.gap) else f"{line.gap:.4f}% ± {line.tolerance:g}"
+        before = "not measured yet" if self.is_new else f"{line.gap:.4f}% ± {line.tolerance:g}"
         what = self.trouble or f"{before}, now {self.updated.gap:.4f}%"
         return printable(f"{self.verdict:7}{line.problem} n={line.n} {line.solver}: {what}") + "\n"
 
@@ -74,7 +93,7 @@ def read_lines(path: Path) -> list[Line]:
 
     from routebench.formats.sheets import read_sheet, require_distinct
 
-    names = dict.fromkeys([*_REQUIRED, *_DEFAULTS], ())
+    names = dict.fromkeys([*_REQUIRED, *_DEFAULTS, "measured_on"], ())
     with reading(path):
         sheet = read_sheet(path, names, set(_REQUIRED).issubset, "problem, n and solver")
         require_distinct(sheet, names)
@@ -90,8 +109,10 @@ def read_lines(path: Path) -> list[Line]:
                 f"row {row}: n, seed and limit are whole, and a tolerance is not below 0"
             )
         texts = {"problem": sheet.cells["problem"].str.lower(), "solver": sheet.cells["solver"]}
+        if "measured_on" in sheet:
+            texts["measured_on"] = sheet.cells["measured_on"]
         frame = frame.astype(dict.fromkeys(_WHOLE, int)).assign(**texts)
-        return [Line(**values) for values in frame.to_dict("records")]  # type: ignore[arg-type]
+        return [Line(**values).without_stale_figures() for values in frame.to_dict("records")]  # type: ignore[arg-type]
 
 
 def write_lines(path: Path, lines: Sequence[Line]) -> None:

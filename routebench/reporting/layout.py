@@ -187,7 +187,7 @@ class _Layout:
 
     def _about(self, source: Source) -> str:
         cells, count = self.sources[source], self.counts[source]
-        compared = max(cell.compared for cell in cells)
+        compared = max(cell.comparable for cell in cells)
         which = "that have one" if cells[0].shipped else "that all rows share"
         common = f", on the {compared:,} {which}" if 0 < compared < count else ""
         return f"{count:,} instance{'s' * (count > 1)}; reference: {cells[0].reference}{common}"

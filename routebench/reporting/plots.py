@@ -71,16 +71,18 @@ def incumbents(rows: pd.DataFrame) -> Figure | None:
     return _with_time_axis(figure, axes) if axes.lines else None
 
 
-def primal_integrals(rows: pd.DataFrame) -> dict[str, float]:
-    """Each solver's mean, in seconds, up to the longest time that any of them took."""
-    traced = _traced(rows)
+def primal_integrals(rows: pd.DataFrame, cells: Sequence[Cell]) -> dict[str, float]:
+    """Each solver's mean, in seconds, up to the longest time that any of them took.
+
+    An instance that it failed on has a gap of 1 all that time.
+    """
+    traced, integrals = _traced(rows), {}
     horizon = traced["seconds"].max()
-    return {
-        str(solver): float(
-            np.mean([primal_integral(np.stack(t), r, horizon) for t, r in part.to_numpy()])
-        )
-        for solver, part in traced.groupby("solver")[["trace", "reference"]]
-    }
+    for cell in cells:
+        own = traced.loc[traced["solver"].isin(cell.runs), ["trace", "reference"]].to_numpy()
+        if areas := [primal_integral(np.stack(trace), best, horizon) for trace, best in own]:
+            integrals[cell.solver] = float(np.mean(areas + [horizon] * cell.failed))
+    return integrals
 
 
 def primal_integral(trace: Floats, reference: float, horizon: float) -> float:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from routebench.datasets import Source
 from routebench.references.shelf import set_name
+from routebench.reporting.selection import unmarked
 
 # Patterns of our labels. Time limits and budgets that the paper states must be the paper's.
 _COUNTERPARTS = {
@@ -49,7 +50,9 @@ class Published(NamedTuple):
 
 
 def counterpart(source: Source, label: str) -> Published | None:
-    matches = ((re.fullmatch(ours, label), theirs) for ours, theirs in _COUNTERPARTS.items())
+    matches = (
+        (re.fullmatch(ours, unmarked(label)), theirs) for ours, theirs in _COUNTERPARTS.items()
+    )
     method = next((found.expand(theirs) for found, theirs in matches if found), None)
     return next((row for row in _rows(source) if row.method == method), None)
 

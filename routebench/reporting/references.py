@@ -49,10 +49,12 @@ def find_reference(found: Sequence[Results]) -> Reference:
     if problem.perfect is not None and found[0].header.source.n is not None:
         proven[:] = sign * problem.perfect
     # The best of a run is a fair yardstick only on instances that every solver has tried.
-    common = attempts == len(found) if (attempts == len(found)).any() else attempts > 0
+    common = attempts == len(found)
     last_resort = "best in this run"
     if problem.stochastic:  # The best policy for each instance could be chosen only in hindsight.
         best, last_resort = _best_policy(found, places, common)
+    if not common.any():
+        best[:] = np.nan
     shipped, label, whole_mean = _shipped(found, places, size)
     values = np.full(size, np.nan)
     kinds = []
@@ -64,7 +66,7 @@ def find_reference(found: Sequence[Results]) -> Reference:
             kinds.append(kind)
     compared = ~np.isnan(values) & ((last_resort not in kinds) | common)
     kind, optimal = (
-        ", else ".join(kinds) or "none",
+        ", else ".join(kinds) or "none" + ", as the rows share no instance" * (not common.any()),
         len(kinds) == 1 and kinds[0].startswith("optimal"),
     )
     return Reference(kind, values, compared, places, problem, label in kinds, optimal, whole_mean)

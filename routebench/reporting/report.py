@@ -45,7 +45,7 @@ def sections(found: Iterable[Results], shown: Callable[[Header], bool]) -> Itera
             rows = frames.instance_frame(runs, shown)
             cells.sort(key=lambda c: (bool(c.failed), isnan(g := c.figures.gap_percent), g))
             figures = {caption: made for caption, made in _figures(source, cells, rows) if made}
-            yield Section(name_of(source), cells, plots.primal_integrals(rows), figures)
+            yield Section(name_of(source), cells, plots.primal_integrals(rows, cells), figures)
 
 
 def as_html(parts: Sequence[Section]) -> str:
@@ -61,7 +61,7 @@ def _figures(
     yield "Distribution of gaps", plots.gap_distribution(rows)
     yield "Incumbent over time", plots.incumbents(rows)
     for cell in {cell.group: cell for cell in reversed(cells)}.values():  # Each group's best.
-        yield f"Solutions of {cell.solver}", examples(source, rows, cell.solver)
+        yield f"Solutions of {cell.runs[0]}", examples(source, rows, cell.runs[0])
 
 
 def _image(figure: Figure) -> str:

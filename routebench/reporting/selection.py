@@ -1,5 +1,6 @@
 """Choosing results from a store, and naming them so that no two look alike."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ import numpy as np
 from routebench.datasets import Source
 from routebench.errors import InputError, unknown
 from routebench.problems import PROBLEMS
+from routebench.solver import Group
 from routebench.store import Header, Results, Store
 
 
@@ -35,12 +37,12 @@ class Selection:
             if self.limit is not None:
                 results = results.where(results["position"] < self.limit)
             chosen += [results] if len(results) else []
-        if not any(self.names(results.header) for results in chosen):
+        if not any(self.names(results.header) for results in _told_apart(chosen)):
             raise InputError(f"{store.folder} holds no results that match")
         return chosen
 
     def names(self, header: Header) -> bool:
-        """Whether one of `solvers` is this one's name, with any of its parameters."""
+        """Whether one of `solvers` is this one's name, with any of its parameters or its mark."""
         have = _words(header.solver)
         return not self.solvers or any(_words(text) <= have for text in self.solvers)
 
@@ -53,16 +55,21 @@ class Selection:
         )
 
 
-def _words(spec: str) -> set[str]:
-    return set(spec.replace(" ", "").replace(":", ",").split(","))
+def _words(label: str) -> set[str]:
+    spec = unmarked(label)
+    return {*spec.replace(" ", "").replace(":", ",").split(","), label.removeprefix(spec)} - {""}
+
+
+def unmarked(label: str) -> str:
+    return re.sub(r" \[[^][]*]$", "", label)
 
 
 def by_source(found: Iterable[Results]) -> dict[Source, list[Results]]:
     """Results by set, in the table's order, with versions and devices named where they differ."""
     sources = defaultdict(list)
-    for results in found:
+    for results in _told_apart(list(found)):
         sources[results.header.source].append(results)
-    return {source: _told_apart(sources[source]) for source in sorted(sources, key=_order)}
+    return {source: sources[source] for source in sorted(sources, key=_order)}
 
 
 def _order(source: Source) -> tuple[bool, int, str, int, int]:
@@ -71,21 +78,27 @@ def _order(source: Source) -> tuple[bool, int, str, int, int]:
 
 
 def _told_apart(found: list[Results]) -> list[Results]:
-    builds = defaultdict(set)
-    for results in found:
-        builds[results.header.method].add(_build(results.header))
+    traits, values = [_traits(results.header) for results in found], defaultdict(set)
+    for scope, value in (trait for own in traits for trait in own.items()):
+        values[scope].add(value)
     named = []
-    for results in found:
-        header, mine = results.header, _build(results.header)
-        marks = [
-            own for k, own in enumerate(mine) if len({b[k] for b in builds[header.method]}) > 1
-        ]
-        suffix = f" [{', '.join(marks)}]" if marks else ""
+    for results, own in zip(found, traits, strict=True):
+        marks = [value for scope, value in own.items() if len(values[scope]) > 1]
+        header, suffix = results.header, f" [{', '.join(marks)}]" if marks else ""
         header = replace(header, solver=header.solver + suffix, method=header.method + suffix)
         named.append(Results(header, results.rows))
     return named
 
 
-def _build(header: Header) -> tuple[str, str, str]:
+def _traits(header: Header) -> dict[tuple[object, ...], str]:
+    """What a label leaves out, each under the part of the table in which it must be the same."""
+    cell, row = (header.method, header.source), (header.method, header.source.problem)
+    # The paper has a model for each size.
+    version_scope = cell if "weights=paper" in header.method else row
     unlabelled = sorted((k, v) for k, v in header.parameters.items() if k != "seed")
-    return header.device, header.version, sha256(repr(unlabelled).encode()).hexdigest()[:6]
+    return {
+        ("device", row): header.device,
+        ("version", version_scope): header.version,
+        ("parameters", cell): sha256(repr(unlabelled).encode()).hexdigest()[:6],
+        ("group", cell): Group(header.group).name.lower(),
+    }

@@ -20,6 +20,9 @@ COLUMNS = (*references.COLUMNS, "seconds", "wall_seconds", "machine")
 # Closer than this, two objectives differ by rounding alone.
 SAME_PERCENT = 1e-4
 
+# Results, and their rows' places among the set's instances.
+_Placed = tuple[Results, NDArray[np.intp]]
+
 
 class Figures(NamedTuple):
     objective: float
@@ -42,9 +45,13 @@ class Cell:
     source: Source
     solver: str
     method: str
+    # The label of each seed's run.
+    runs: tuple[str, ...]
     group: int
     figures: Figures
     instances: int
+    # Those with a reference that all rows are held against, and those of them that were solved.
+    comparable: int
     compared: int
     failed: int
     beaten: int
@@ -68,28 +75,35 @@ def summarise(
         for results, places in zip(runs, reference.places, strict=True):
             if shown(results.header):
                 by_method[results.header.method].append((results, places))
-        cells += [_cell(seeds, reference) for seeds in by_method.values()]
+        for method, seeds in by_method.items():
+            cells += _cells(method, seeds, reference)
     return cells
 
 
-def _cell(seeds: Sequence[tuple[Results, NDArray[np.intp]]], reference: Reference) -> Cell:
-    # Seeds are pooled on the instances that they share, or their spread would be the instances'.
-    tried = np.bincount(np.concatenate([places for _, places in seeds])) == len(seeds)
-    if len(seeds) > 1 and tried.any():
-        seeds = [(results.where(tried[at]), at[tried[at]]) for results, at in seeds]
+def _cells(method: str, seeds: Sequence[_Placed], reference: Reference) -> list[Cell]:
+    """Seeds are pooled only on the very same instances, or their spread would be the instances'."""
+    tried = np.bincount(np.concatenate([places for _, places in seeds]))
+    if (tried % len(seeds) == 0).all():
+        return [_cell(method, seeds, reference)]
+    return [_cell(seed[0].header.solver, [seed], reference) for seed in seeds]
+
+
+def _cell(method: str, seeds: Sequence[_Placed], reference: Reference) -> Cell:
     figures, compared, beaten = zip(*(_measure(*seed, reference) for seed in seeds), strict=True)
     header, gaps = seeds[0][0].header, [f.gap_percent for f in figures]
     machines = {m for results, _ in seeds for m in results.rows["machine"].unique().to_pylist()}
-    means, count = Figures(*np.mean(figures, axis=0).tolist()), min(len(r) for r, _ in seeds)
+    means, count = Figures(*np.mean(figures, axis=0).tolist()), len(seeds[0][0])
     sign = -1 if reference.problem.maximise else 1
     projected = reference.whole_mean * (1 + sign * means.gap_percent / 100)
     return Cell(
         source=header.source,
-        solver=header.solver if len(seeds) == 1 else header.method,
-        method=header.method,
+        solver=header.solver if len(seeds) == 1 else method,
+        method=method,
+        runs=tuple(results.header.solver for results, _ in seeds),
         group=header.group,
         figures=means,
         instances=count,
+        comparable=int(reference.compared[seeds[0][1]].sum()),
         compared=min(compared),
         failed=sum(int((~results.good).sum()) for results, _ in seeds),
         beaten=sum(beaten),
@@ -112,11 +126,18 @@ def _measure(
     gap = float(reference.problem.gap(_mean(ours), _mean(theirs)))
     if len(ours) > 1 and theirs.any():  # The standard error of a ratio, by the delta method.
         residuals = ours - theirs * (ours.sum() / theirs.sum())
-        margin = 196 * residuals.std(ddof=1) / np.sqrt(len(ours)) / theirs.mean()
+        margin = 100 * margin95(residuals) / theirs.mean()
     times = results["wall_seconds"].sum(), results["seconds"].mean()
     solved = 100 * (gaps < SAME_PERCENT).sum() / len(results) if reference.optimal else np.nan
     figures = Figures(_mean(objective[good]), gap, margin, _mean(gaps), *times, solved)
     return figures, len(ours), int((gaps < -SAME_PERCENT).sum())
+
+
+def margin95(values: NDArray[np.float64]) -> float:
+    """Half the width of the 95% confidence interval of their mean."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values)))
 
 
 def _mean(values: NDArray[np.float64]) -> float:

@@ -100,7 +100,8 @@ class _Schedule:
             batcher.retry(flight.rows)
             self._queue.appendleft(batcher)
         else:
-            return Done([Part(1, flight.elapsed, outcome)], flight.elapsed)
+            seconds = min(outcome.seconds or flight.elapsed, flight.elapsed)
+            return Done([Part(1, seconds, outcome)], seconds, flight.elapsed - seconds)
         return None
 
     def _busy_cores(self) -> int:

@@ -76,17 +76,17 @@ class Worker:
                     return message
                 self._enter(message)
         except (EOFError, OSError):
-            return Failure(Status.CRASHED, _cause_of_death(self.stop(grace=2)), self._stage)
+            spent = time.monotonic() - self._entered
+            return Failure(Status.CRASHED, _cause_of_death(self.stop(grace=2)), self._stage, spent)
         if self.patience():
             return None
         self.stop()
-        return Failure(
-            Status.TIMEOUT, f"stopped after {self._limits[self._stage]:g} s", self._stage
-        )
+        limit = self._limits[self._stage]
+        return Failure(Status.TIMEOUT, f"stopped after {limit:g} s", self._stage, limit)
 
     def patience(self) -> float:
         """How long to wait before asking for the outcome again."""
-        return min(max(self._deadline - time.monotonic(), 0), 60)
+        return min(max(self._entered + self._limits[self._stage] - time.monotonic(), 0), 60)
 
     def stop(self, grace: float = 0) -> int:
         """End the worker with its children, and return its exit status."""
@@ -115,7 +115,7 @@ class Worker:
         os.close(watched)
 
     def _enter(self, stage: Stage) -> None:
-        self._stage, self._deadline = stage, time.monotonic() + self._limits[stage]
+        self._stage, self._entered = stage, time.monotonic()
 
 
 class LocalPool:

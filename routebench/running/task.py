@@ -43,6 +43,8 @@ class Failure:
     status: Status
     message: str
     stage: Stage = Stage.SOLVING
+    # How long a worker that died or was stopped had been in that stage, if that is known.
+    seconds: float | None = None
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ So any number of runs can share a store without locks, and stores merge by copyi
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -112,15 +113,22 @@ class Store:
         for path in paths:
             if path in self._damaged or path.name.startswith("."):
                 continue
+            # A read meets damage only in its own columns, so it leaves a flag for all other reads.
+            flag, header = path.with_suffix(".damaged"), None
             try:
                 with pq.ParquetFile(path, page_checksum_verification=True) as file:
                     header = _header(path, file.metadata.metadata or {})
                     if wanted(header):
+                        if flag.exists():
+                            file.read(use_threads=False)
                         yield path, Results(header, _rows(file, columns))
             except (FileNotFoundError, PermissionError, InputError):
                 raise
             except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):
                 self._damaged.add(path)
+                if header is not None:
+                    with suppress(OSError):
+                        flag.touch()
                 log.warning(
                     f"left out {path}: it is damaged or not a result file. "
                     "Running the same command again computes what it held."

@@ -184,3 +184,22 @@ def test_nothing_is_overwritten_or_mixed_up(write):
         "would be overwritten"
         in cli("train", "--problem", "tsp", "--n", 5, "-o", "model", status=2).stderr
     )
+
+
+def test_a_finished_run_restores_its_model_from_the_checkpoint():
+    train(epochs=1, steps=2)
+    files = [Path("model", name) for name in ("model.safetensors", "metrics.csv")]
+    before = [file.read_bytes() for file in files]
+    for file in files:
+        file.unlink()
+    train(epochs=1, steps=2)
+    assert [file.read_bytes() for file in files] == before
+
+
+def test_a_run_goes_on_only_with_the_weights_that_it_started_from():
+    for seed in (0, 1):
+        train(output=f"start{seed}", epochs=1, steps=1, seed=seed)
+    for init in ("start0", "start0", None):
+        train(epochs=1, steps=1, init=init)
+    with pytest.raises(InputError, match="did not start from the weights in start1"):
+        train(epochs=1, steps=1, init="start1")

@@ -81,3 +81,17 @@ def test_a_line_beyond_the_shipped_references_can_fail(write):
 def test_a_list_may_have_a_separator_at_the_end_of_each_line(write):
     path = write("gate.csv", "problem;n;solver;\ntsp;9;nearest-neighbor;\n")
     assert [outcome.verdict for outcome in routebench.regress(path)] == ["NEW"]
+
+
+def test_a_gap_that_is_held_against_nothing_does_not_pass(write):
+    path = write("gate.csv", "problem,n,solver,gap\ntsp,9,nearest-neighbor,0\n")
+    assert [outcome.verdict for outcome in routebench.regress(path)] == ["NEW"]
+
+
+@pytest.mark.parametrize(("column", "value"), [("n", 5), ("seed", 3), ("limit", 2)])
+def test_figures_do_not_outlast_their_instances(gate, column, value):
+    pd.read_csv(gate)[:1].assign(**{column: value}).to_csv(gate, index=False)
+    old = pd.read_csv(gate)["reference"].item()
+    assert [outcome.verdict for outcome in routebench.regress(gate, update=True)] == ["NEW"]
+    assert pd.read_csv(gate)["reference"].item() != old
+    assert [outcome.verdict for outcome in routebench.regress(gate)] == ["same"]

@@ -9,12 +9,13 @@ from html import unescape
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 import routebench
 from routebench import InputError, InstanceSet, Selection
-from routebench.reporting.plots import pareto_front, primal_integral
+from routebench.reporting.plots import pareto_front, primal_integral, primal_integrals
 from support import cli, lacking
 
 NAMES = "a_b & <i>50%", "=1+1", "$x^$</script>"
@@ -69,6 +70,14 @@ def test_the_primal_integral_and_the_front(store):
     figures = (cell.figures._replace(seconds_per_instance=t, gap_percent=g) for t, g in points)
     front = pareto_front([replace(cell, figures=f) for f in figures])
     assert [cell.figures.seconds_per_instance for cell in front] == [1, 3, 5]
+
+
+def test_the_primal_integral_counts_every_seed_and_every_failure(store):
+    cell = replace(routebench.table(store).cells[0], solver="s", runs=("s", "s:seed=1"), failed=1)
+    traces = [[[1.0, 5.0]], [[4.0, 5.0]], None]
+    rows = pd.DataFrame({"solver": ["s", "s:seed=1", "s"], "trace": traces})
+    rows = rows.assign(reference=5.0, gap_percent=[0, 0, np.nan], seconds=10.0)
+    assert primal_integrals(rows, [cell]) == {"s": (1 + 4 + 10) / 3}
 
 
 def test_compare_is_the_paired_test(store):

@@ -136,3 +136,59 @@ def test_csv_keeps_every_digit_and_any_text():
     back = pd.read_csv(io.StringIO(text), dtype={"whole": "Int64"})
     pd.testing.assert_frame_equal(back, frame)
     assert ",0.30000000000000004," in text
+
+
+def test_rows_with_no_instance_in_common_have_no_gap(enter):
+    enter("one", small=CROSSED)
+    enter("other", large=ROUND)
+    assert cells()["gap_percent"].isna().all()
+    assert "the rows share no instance" in routebench.table().text()
+
+
+def test_failures_are_not_blamed_on_the_references(write):
+    routes = [list(range(20)), [0]]
+    routebench.import_routes(write("r.json", json.dumps(routes)), InstanceSet("tsp", 20), "half")
+    text = routebench.table().text()
+    assert "(1 failed)" in text
+    assert "that have one" not in text
+
+
+def test_the_interval_is_students(enter):
+    enter("best", small=ROUND, large=ROUND)
+    enter("other", small=CROSSED, large=ROUND)
+    residual = 18 - 14 * 158 / 154
+    assert cells().loc["other", "gap_ci95"] == pytest.approx(100 * 12.7062 * residual / 77, 1e-5)
+
+
+def test_versions_of_a_solver_never_share_a_row_and_each_can_be_chosen(write):
+    for n, order in ((20, "range(i.n)"), (50, "i.coords[:, 0].argsort()")):
+        write("my.py", f"def solve(i):\n    return {order}\n")
+        routebench.run(InstanceSet("tsp", n), "my.py:solve", limit=2, workers=1)
+    labels = cells(only=Selection(solvers=["my.py:solve"])).index
+    assert labels.nunique() == 2
+    for label in labels:
+        assert list(cells(only=Selection(solvers=[label])).index) == [label]
+
+
+def test_a_short_run_with_another_seed_takes_nothing_from_a_long_one(write):
+    write("my.py", "def solve(i, seed=0):\n    return range(i.n)\n")
+    for solver, limit in (("my.py:solve", 6), ("my.py:solve:seed=1", 1)):
+        routebench.run(InstanceSet("tsp", 20), solver, limit=limit, workers=1)
+    assert cells()["instances"].to_dict() == {"my.py:solve": 6, "my.py:solve:seed=1": 1}
+    assert cells(only=Selection(limit=1))["solver_seeds"].to_dict() == {"my.py:solve": 2}
+
+
+def test_imports_in_different_groups_are_not_taken_for_seeds(write):
+    path = write("r.json", json.dumps([list(range(20))]))
+    for group in ("search", "construction"):
+        routebench.import_routes(path, InstanceSet("tsp", 20), "mine", group=group)
+    assert sorted(cells().index) == ["mine [construction]", "mine [search]"]
+
+
+def test_the_export_tells_an_edited_file_from_its_old_self(enter, write):
+    enter("a", small=ROUND, large=ROUND)
+    write("boxes/small.csv", "x,y\n0,0\n6,0\n6,8\n0,8\n")
+    enter("a", small=ROUND)
+    names = routebench.export().set_index("objective")["instance"]
+    assert (names[140], names[14][:7], names[28][:7]) == ("large", "small [", "small [")
+    assert names.is_unique

@@ -6,10 +6,12 @@ from functools import partial
 from pathlib import Path
 
 import psutil
+import pyarrow.parquet as pq
 import pytest
 
 import routebench
 from routebench import InstanceSet
+from routebench.store.schema import SCHEMA
 from support import cli
 
 TSP = InstanceSet("tsp", 6)
@@ -111,3 +113,22 @@ def solve(instance):
     run = routebench.run(TSP, f"{write('dying.py', dying)}:solve", limit=5, workers=1)
     assert len(run.frame()) == solved
     assert ("loading it failed" in caplog.text) == (not solved)
+
+
+def test_a_piece_that_is_damaged_in_one_column_is_computed_again():
+    before = routebench.run(TSP, "nearest-neighbor", limit=3, workers=1).frame()["objective"]
+    (piece,) = Path("results").rglob("*.parquet")
+    column = pq.read_metadata(piece).row_group(0).column(SCHEMA.names.index("objective"))
+    content = bytearray(piece.read_bytes())
+    content[column.data_page_offset + column.total_compressed_size - 1] ^= 1
+    piece.write_bytes(content)
+    with pytest.raises(routebench.InputError, match="no results"):
+        routebench.table()
+    after = routebench.run(TSP, "nearest-neighbor", limit=3, workers=1).frame()["objective"]
+    assert after.equals(before)
+
+
+def test_the_time_of_a_crash_leaves_out_loading(write):
+    write("slow.py", "import os, time\ntime.sleep(0.5)\ndef solve(i):\n    os._exit(1)\n")
+    row = routebench.run(TSP, "slow.py:solve", limit=1, workers=1).results(SCHEMA.names)[0]
+    assert row["seconds"][0] < row["setup_seconds"][0] >= 0.5

@@ -51,6 +51,9 @@ class Gurobi(Adapter[Any]):
                 f"its model needs about {needed:,} variables, and this licence allows "
                 f"{most_variables():,}; a full one is free at gurobi.com/academia"
             )
+        if self.time and self.warm_start and isinstance(instances, Instances):
+            # Cut short, it may end with its first solution.
+            bound.build += f", start {find_solver('ruin-recreate')().bind(instances).version()}"
         return bound
 
     def on_small_budget(self) -> Self:

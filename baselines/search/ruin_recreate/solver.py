@@ -1,7 +1,7 @@
 """The `ruin-recreate` solver."""
 
 import time as clock
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,8 @@ from ...compiled import CompiledSolver
 from .style import STYLES
 
 _USUAL_ITERATIONS = 100_000
+# By problem, so that a change to one's search leaves the others' stored results in use.
+_REVISIONS = {"cvrp": 2, "sdvrp": 2}
 
 
 @dataclass(kw_only=True)
@@ -27,12 +29,17 @@ class RuinRecreate(CompiledSolver[Instances]):
     time: float | None = None
     iterations: int | None = None
     seed: int = 0
+    revision: int = field(default=1, init=False)
 
     def bind(self, instances: Instances) -> Self:
-        return self if self.time or self.iterations else self.changed(iterations=_USUAL_ITERATIONS)
+        bound = self.changed(
+            iterations=self.iterations or (None if self.time else _USUAL_ITERATIONS)
+        )
+        bound.revision = _REVISIONS.get(instances.name, 1)
+        return bound
 
     def version(self) -> str:
-        return "2"
+        return str(self.revision)
 
     def solve(self, instances: Instances) -> Answer:
         # These import numba, which only a worker needs.

@@ -88,5 +88,5 @@ class HalfPrecisionModel(CompiledModel):
     @torch.inference_mode()
     def encode(self, features: Singles) -> tuple[Singles, Singles]:
         with torch.autocast("cpu", torch.bfloat16):
-            projections, graphs = self._network.encode(torch.from_numpy(features))
-        return projections.numpy(), graphs.numpy()
+            encoded = self._network.encode(torch.from_numpy(features))
+        return encoded.projections.numpy(), encoded.graph.numpy()

@@ -16,7 +16,14 @@ from routebench.errors import InputError
 from routebench.files import remove_abandoned_drafts, write_text
 from routebench.neural.training.team import Team
 from routebench.neural.training.trainer import Trainer
-from routebench.neural.weights import FILE_NAME, read_header, read_tensors, write_tensors
+from routebench.neural.weights import (
+    FILE_NAME,
+    checksum,
+    read_header,
+    read_tensors,
+    weights_file,
+    write_tensors,
+)
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +41,8 @@ class Record:
     instances: int = 0
     seconds: float = 0.0
     metrics: list[dict[str, float]] = field(default_factory=list)
+    # The checksum of the weights that it started from: empty for none, and None if not recorded.
+    init: str | None = None
 
 
 def run(
@@ -47,6 +56,8 @@ def run(
 ) -> Record:
     """Train until the recipe's last step, or for `seconds`."""
     record = _take_up(trainer, asdict(recipe), folder, init)
+    if team.leads and record.step:  # A kill may have come between the checkpoint and these.
+        _publish(trainer, record, folder)
     started = saved = time.monotonic()
     while record.step < recipe.epochs * recipe.steps:
         before = time.monotonic()
@@ -76,11 +87,16 @@ def _take_up(trainer: Trainer, recipe: dict[str, Any], folder: Path, init: Path 
         if init is not None:
             trainer.start_from(init)
         folder.mkdir(parents=True, exist_ok=True)
-        return Record(recipe)
+        return Record(recipe, init=checksum(weights_file(init)) if init else "")
     try:
         record = Record(**read_header(folder / CHECKPOINT)["record"])
     except (KeyError, TypeError) as error:
         raise InputError(f"{folder / CHECKPOINT} is no checkpoint of a training run") from error
+    if init and init.exists() and record.init not in (None, checksum(weights_file(init))):
+        raise InputError(
+            f"{folder} holds a run that did not start from the weights in {init}; "
+            "choose another --output, or leave --init out to go on with it"
+        )
     # An option that is newer than the checkpoint was off.
     record.recipe = dict.fromkeys(recipe, False) | record.recipe
     # More epochs only make the run longer, unless the rate's decay depends on them.
@@ -110,6 +126,10 @@ def _save(trainer: Trainer, record: Record, folder: Path) -> None:
     """The checkpoint goes first: it marks the folder as a run's, and the rest follows from it."""
     state = {name: value.contiguous().numpy(force=True) for name, value in trainer.state().items()}
     write_tensors(folder / CHECKPOINT, state, record=asdict(record))
+    _publish(trainer, record, folder)
+
+
+def _publish(trainer: Trainer, record: Record, folder: Path) -> None:
     trainer.save_model(
         folder / FILE_NAME, training=asdict(record) | {"metrics": record.metrics[-1:]}
     )

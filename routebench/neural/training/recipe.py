@@ -84,7 +84,7 @@ class Recipe(Schedule, Architecture):
     samples: int | None = None
     # Of each instance's moves, the gradient is estimated from this many. By default from all.
     moves: int | None = None
-    # What a nat of doubt about a move is worth at the start, in units of cost at the smallest n.
+    # What a nat of doubt about a move is worth at first, at the smallest n, in advantage.
     entropy: float = 0.0
     # Above 0, small sizes are drawn more often.
     skew: float = 0.0
@@ -110,6 +110,7 @@ class Recipe(Schedule, Architecture):
             "entropy and skew are from 0 to 100": not (
                 0 <= self.entropy <= 100 and 0 <= self.skew <= 100
             ),
+            "entropy goes with reinforce": self.algorithm == "imitation" and self.entropy > 0,
             "the r2 model learns by the r2 algorithm only": self.model == "r2",
         }
 
