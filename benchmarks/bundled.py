@@ -13,24 +13,32 @@ from routebench import InstanceSet
 from routebench.problems import PROBLEMS
 from routebench.problems.sets import PAPER_PROBLEMS, PAPER_SIZES
 
-# Our solver, the paper's row, problems, sizes and instances.
+# Fewer than the default of 8, to save time. The others can only add solutions to choose from.
+SYMMETRIES = {"tsp": 2, "cvrp": 1, "sdvrp": 1, "op": 4, "pctsp": 2}
+# The set, our solver and the paper's row.
 MATCHES = [
-    ("am-greedy", "am-greedy", PAPER_PROBLEMS, PAPER_SIZES, 10_000),
-    ("am-multistart", "am-sampling", PAPER_PROBLEMS[:-1], [100], 500),
+    *(
+        (InstanceSet(problem, n), "am-greedy:weights=bundled", "am-greedy")
+        for problem in PAPER_PROBLEMS
+        for n in PAPER_SIZES
+    ),
+    *(
+        (InstanceSet(problem, 100), f"am-multistart:weights=bundled,symmetries={k}", "am-sampling")
+        for problem, k in SYMMETRIES.items()
+    ),
 ]
 
 
 def main(store):
-    for solver, row, problems, sizes, limit in MATCHES:
-        for chosen in (InstanceSet(problem, n) for problem in problems for n in sizes):
-            ours, theirs = (
-                routebench.run(chosen, spec, limit=limit, results=store).table().cells[0].figures
-                for spec in (f"{solver}:weights=bundled", row)
-            )
-            gaps = f"{ours.gap_percent:.2f}% against {theirs.gap_percent:.2f}%"
-            relation = ">" if PROBLEMS[chosen.problem].maximise else "<"
-            what = f"{chosen.problem}{chosen.n} {solver}: gap {gaps}"
-            hold(what, ours.objective, relation, theirs.objective)
+    for chosen, *solvers in MATCHES:
+        ours, theirs = (
+            routebench.run(chosen, spec, limit=10_000, results=store).table().cells[0].figures
+            for spec in solvers
+        )
+        gaps = f"{ours.gap_percent:.2f}% against {theirs.gap_percent:.2f}%"
+        relation = ">" if PROBLEMS[chosen.problem].maximise else "<"
+        what = f"{chosen.problem}{chosen.n} {solvers[0]}: gap {gaps}"
+        hold(what, ours.objective, relation, theirs.objective)
     conclude()
 
 

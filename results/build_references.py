@@ -18,9 +18,6 @@ from routebench.references.shelf import Shelf
 
 ALL = 10_000
 SEARCH = "ruin-recreate:iterations="
-CVRP100 = f"{SEARCH}160000", f"{SEARCH}480000"
-# A third run, and on how many instances.
-RETRY, RETRIED = f"{SEARCH}480000,seed=1", 2000
 # Problem, n, SPEC and instances.
 RUNS = [
     *(("tsp", n, "concorde", ALL) for n in (20, 50, 100)),
@@ -36,7 +33,8 @@ RUNS = [
     ("cvrp", 20, f"{SEARCH}8000", ALL),
     ("cvrp", 20, f"{SEARCH}6000,seed=1", ALL),
     ("cvrp", 50, f"{SEARCH}30000", ALL),
-    *(("cvrp", 100, spec, ALL) for spec in CVRP100),
+    ("cvrp", 100, f"{SEARCH}160000", ALL),
+    ("cvrp", 100, f"{SEARCH}480000", ALL),
     ("sdvrp", 20, f"{SEARCH}8000", ALL),
     ("sdvrp", 50, f"{SEARCH}20000", ALL),
     ("sdvrp", 100, f"{SEARCH}30000", ALL),
@@ -48,30 +46,14 @@ RUNS = [
 ]
 
 
-def offer(routes, instances, name, store):
-    """`routes` has a list of visits for each of some places in the set."""
-    with NamedTemporaryFile("w", suffix=".json") as file:
-        json.dump([{"instance": place, "route": visits} for place, visits in routes], file)
-        file.flush()
-        routebench.import_routes(file.name, instances, name, results=store)
-
-
-def retry_the_hardest(store, count=RETRIED):
-    """Where two runs disagree, a third may gain, and the more so the longer the routes are."""
-    chosen = InstanceSet("cvrp", 100)
-    rows = routebench.run(chosen, CVRP100, limit=ALL, results=store).frame()
-    found = rows.groupby("instance")["objective"].agg(["min", "max"])
-    places = found.query("max - min > 1e-7").sort_values("min", ascending=False).index.tolist()
-    again = routebench.run(chosen.first(ALL)[places], RETRY, limit=count, results=store)
-    tours = (visits.tolist() for visits in again.frame(solutions=True)["visits"])
-    offer(zip(places, tours, strict=False), chosen, RETRY, store)
-
-
 def offer_without_splits(store):
     """A solution of CVRP is one of SDVRP too."""
     for n in PAPER_SIZES:
         tours = Shelf.default().routes(Source("cvrp", "", n, TEST_SEED))["visits"].to_pylist()
-        offer(enumerate(tours), InstanceSet("sdvrp", n), "cvrp", store)
+        with NamedTemporaryFile("w", suffix=".json") as file:
+            json.dump(tours, file)
+            file.flush()
+            routebench.import_routes(file.name, InstanceSet("sdvrp", n), "cvrp", results=store)
 
 
 if __name__ == "__main__":
@@ -79,7 +61,6 @@ if __name__ == "__main__":
     store = sys.argv[1] if sys.argv[1:] else Path(__file__).parent / "runs/references"
     for problem, n, solver, limit in RUNS:
         routebench.run(InstanceSet(problem, n), solver, limit=limit, results=store)
-    retry_the_hardest(store)
     routebench.merge_references(store)
     offer_without_splits(store)
     for report in routebench.merge_references(store):

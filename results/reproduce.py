@@ -18,7 +18,9 @@ ALL = 10_000
 ROWS = [
     (PAPER_PROBLEMS, "am-greedy", (ALL, ALL, ALL)),
     (PAPER_PROBLEMS, "am-greedy:weights=bundled", (ALL, ALL, ALL)),
-    (PAPER_PROBLEMS[:-1], "am-multistart:weights=bundled", (0, 0, 500)),
+    (["cvrp", "sdvrp"], "am-multistart:weights=bundled,symmetries=1", (0, 0, ALL)),
+    (["tsp", "pctsp"], "am-multistart:weights=bundled,symmetries=2", (0, 0, ALL)),
+    (["op"], "am-multistart:weights=bundled,symmetries=4", (0, 0, ALL)),
     (["tsp"], "r2", (200, 0, 0)),
     (["tsp"], "mcts", (200, 0, 0)),
     (PAPER_PROBLEMS[:-1], "am-sampling", (1000, 1000, ALL)),

@@ -23,6 +23,15 @@ USUAL = NETWORK | LEARNING | {"smallest_n": 20, "n": 100, "batch": 8, "steps": 3
 GOING_ON = USUAL | {"rate": 3e-4}
 # By the end of those, a policy hardly ever tries another move. Entropy opens it up again.
 LAST = USUAL | {"baseline": "mean", "moves": 320, "batch": 14, "skew": 2, "seed": 2}
+SMALLER = LAST | {
+    "n": 75,
+    "batch": 26,
+    "moves": 200,
+    "skew": 2.5,
+    "rate": 6e-4,
+    "decay": 1,
+    "seed": 3,
+}
 SELF_PLAY = {"algorithm": "r2", "n": 20, "steps": 40, "decay": 0.5}
 PACKING = SELF_PLAY | {"smallest_n": 10, "smallest_bin": 10, "bin": 100}
 PACKING |= {"percentile": 30, "simulations": 32}
@@ -36,7 +45,8 @@ RECIPES = {
     "attention-op": LAST | {"epochs": 10, "entropy": 0.1, "init": MODELS / "first-op"},
     "attention-pctsp": LAST | {"epochs": 18, "entropy": 0.04, "init": MODELS / "first-pctsp"},
     "attention-cvrp": LAST | {"epochs": 11, "entropy": 0.04, "init": MODELS / "first-cvrp"},
-    "attention-tsp": LAST | {"epochs": 15, "entropy": 0.015, "init": MODELS / "second-tsp"},
+    "third-tsp": LAST | {"epochs": 28, "entropy": 0.015, "init": MODELS / "second-tsp"},
+    "attention-tsp": SMALLER | {"epochs": 19, "entropy": 0.008, "init": MODELS / "third-tsp"},
     "attention-sdvrp": LAST
     | {"epochs": 2, "entropy": 0.02, "rate": 3e-4, "init": MODELS / "attention-cvrp"},
     "attention-spctsp": LAST
@@ -63,5 +73,5 @@ if __name__ == "__main__":
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     for name in sys.argv[1:] or RECIPES:
         routebench.train(name.partition("-")[2], output=MODELS / name, workers=1, **RECIPES[name])
-        if not name.startswith(("first", "second")):
+        if name.startswith(("attention", "pointer", "r2")):
             bundle(MODELS / name, name)
