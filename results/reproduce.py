@@ -48,7 +48,6 @@ ROWS = [
     (["op", "pctsp"], "gurobi:time=10/30", (0, 4, 0)),
     (["cvrp"], "gurobi:time=10", (4, 0, 0)),
     (["op", "pctsp"], "ortools:time=10", (4, 4, 4)),
-    (["pctsp"], "ortools:time=60", (2, 2, 2)),
     (["op"], "compass", (100, 100, 100)),
     (["spctsp"], "reopt:execute=all", (1000, 1000, 1000)),
     (["spctsp"], "reopt:execute=first", (100, 100, 100)),

@@ -46,8 +46,8 @@ def test_split_deliveries_agree_with_brute_force(seed):
     rng = np.random.RandomState(seed)
     coords = np.vstack([[-2, 0], rng.uniform(size=(4, 2))])
     instance = SDVRP(coords=[coords], demand=[[0, 4, 4, 4, rng.randint(1, 4)]], capacity=[5])
-    found = objectives("ruin-recreate:iterations=5000", instance)[0]
-    assert found == pytest.approx(split_optimum(instance))
+    found = [objectives(f"ruin-recreate:iterations=5000,seed={k}", instance)[0] for k in range(5)]
+    assert found == pytest.approx([split_optimum(instance)] * 5)
 
 
 def test_demands_of_many_vehicle_loads_are_split():

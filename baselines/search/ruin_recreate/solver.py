@@ -11,7 +11,7 @@ from routebench.problems import OP, SDVRP, Instances, Routes, Trait
 from routebench.solver import Answer
 
 from ...compiled import CompiledSolver
-from .style import STYLES
+from .style import STYLES, style_for
 
 _USUAL_ITERATIONS = 100_000
 # By problem, so that a change to one's search leaves the others' stored results in use.
@@ -54,7 +54,8 @@ class RuinRecreate(CompiledSolver[Instances]):
         if instances.nodes == 1:
             return Answer(Routes.from_lists([[0]]))
         model, rng = model_of(instances), streams(instances, self.seed)[0]
-        visits, quantities, trace = search_routes(model, STYLES[instances.name], rng, *budget)
+        style = style_for(instances.name, instances.n)
+        visits, quantities, trace = search_routes(model, style, rng, *budget)
         if not len(trace):
             raise NoSolution("no solution within the limits was found")
         if isinstance(instances, OP):

@@ -55,3 +55,11 @@ STYLES = {
 }
 # One type for all, or each would be compiled anew.
 STYLES = {problem: Style(*map(float, style)) for problem, style in STYLES.items()}
+
+
+def style_for(problem: str, n: int) -> Style:
+    """A handful of customers leave few splits that pay at once, so chance must bring more."""
+    style = STYLES[problem]
+    if problem != "sdvrp":
+        return style
+    return style._replace(blink_rate=max(style.blink_rate, 2 / max(n, 4) ** 2))

@@ -111,9 +111,11 @@ class RoutingTrainer(Trainer):
 
     def state(self) -> dict[str, Tensor]:
         state = super().state() | within("reference", self._references)
-        return state | within("baseline", self.baseline.state())
+        reinforces = self.recipe.algorithm == "reinforce"
+        return state | within("baseline", self.baseline.state() if reinforces else {})
 
     def load(self, state: dict[str, Tensor]) -> None:
         super().load(state)
-        self.baseline.load(part_of("baseline", state))
+        if self.recipe.algorithm == "reinforce":
+            self.baseline.load(part_of("baseline", state))
         self._references = part_of("reference", state)
