@@ -29,7 +29,7 @@ RUNS = [
     ("pctsp", 50, f"{SEARCH}4000", ALL),
     ("pctsp", 20, f"{SEARCH}1000", ALL),
     *(("spctsp", n, "reopt", ALL) for n in (50, 100)),
-    ("spctsp", 20, "am-greedy", ALL),
+    ("spctsp", 20, "am-greedy:weights=bundled", ALL),
     ("cvrp", 20, f"{SEARCH}8000", ALL),
     ("cvrp", 20, f"{SEARCH}6000,seed=1", ALL),
     ("cvrp", 50, f"{SEARCH}30000", ALL),
