@@ -14,7 +14,7 @@ from routebench.problems import PROBLEMS
 from routebench.problems.sets import PAPER_PROBLEMS, PAPER_SIZES
 
 # Fewer than the default of 8, to save time. The others can only add solutions to choose from.
-SYMMETRIES = {"tsp": 2, "cvrp": 1, "sdvrp": 1, "op": 4, "pctsp": 2}
+SYMMETRIES = {"tsp": 2, "cvrp": 2, "sdvrp": 1, "op": 4, "pctsp": 3}
 # The set, our solver and the paper's row.
 MATCHES = [
     *(

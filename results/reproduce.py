@@ -18,8 +18,9 @@ ALL = 10_000
 ROWS = [
     (PAPER_PROBLEMS, "am-greedy", (ALL, ALL, ALL)),
     (PAPER_PROBLEMS, "am-greedy:weights=bundled", (ALL, ALL, ALL)),
-    (["cvrp", "sdvrp"], "am-multistart:weights=bundled,symmetries=1", (0, 0, ALL)),
-    (["tsp", "pctsp"], "am-multistart:weights=bundled,symmetries=2", (0, 0, ALL)),
+    (["sdvrp"], "am-multistart:weights=bundled,symmetries=1", (0, 0, ALL)),
+    (["tsp", "cvrp"], "am-multistart:weights=bundled,symmetries=2", (0, 0, ALL)),
+    (["pctsp"], "am-multistart:weights=bundled,symmetries=3", (0, 0, ALL)),
     (["op"], "am-multistart:weights=bundled,symmetries=4", (0, 0, ALL)),
     (["tsp"], "r2", (200, 0, 0)),
     (["tsp"], "mcts", (200, 0, 0)),
