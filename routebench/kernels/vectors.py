@@ -73,6 +73,11 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
+def _where_positive(builder: Any, test: Any, value: Any) -> Any:
+    zero = ir.Constant(value.type, None)
+    return builder.select(builder.fcmp_ordered(">", test, zero), value, zero)
+
+
 def _arithmetic(instruction: str) -> Callable[..., Any]:
     return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FUSE)
 
@@ -127,6 +132,7 @@ _overload_operators("fsub", operator.sub, operator.isub)
 _overload_operators("fmul", operator.mul, operator.imul)
 _overload_operators("fdiv", operator.truediv, operator.itruediv)
 lane_min, lane_max = _lanewise(_smaller), _lanewise(_larger)
+where_positive = _lanewise(_where_positive)
 fold_min, fold_max, fold_sum = _folding(_smaller), _folding(_larger), _folding(_arithmetic("fadd"))
 
 
@@ -168,14 +174,6 @@ def tile(_: Any, vector: VectorType, width: Any) -> Any:
         return _shuffle(builder, args[0], lanes)
 
     return VectorType(vector.element, len(lanes))(vector, width), codegen
-
-
-@_operation
-def transposed(_: Any, vector: VectorType, rows: Any) -> Any:
-    """The vector, taken as a matrix of so many rows, column by column."""
-    columns = vector.width // _constant(rows)
-    lanes = sorted(range(vector.width), key=lambda lane: lane % columns)
-    return vector(vector, rows), lambda _, builder, __, args: _shuffle(builder, args[0], lanes)
 
 
 @_operation
@@ -247,6 +245,19 @@ def read(_: Any, array: Any, offset: Any) -> Any:
         return builder.load(_address(context, builder, signature, args, array.dtype))
 
     return array.dtype(array, offset), codegen
+
+
+@_operation
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask for an element's cache line. The offset may lie outside the array."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address, word = _address(context, builder, signature, args, types.int8), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [address, word(0), word(2), word(1)])
+
+    return types.void(array, offset), codegen
 
 
 @_operation

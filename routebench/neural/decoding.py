@@ -38,8 +38,12 @@ def _open_model(file: Path, expected: str, device: str, precision: str) -> Model
     return model_for(load_unchanged(file, expected), device, precision)
 
 
+def is_compiled(shape: Architecture, device: str) -> bool:
+    return device == "cpu" and shape.model == "attention"
+
+
 def model_for(weights: Weights, device: str, precision: str = "float32") -> Model:
-    compiled = device == "cpu" and weights.architecture.model == "attention"
+    compiled = is_compiled(weights.architecture, device)
     if compiled and precision == "float32":
         return CompiledModel(weights)
     from routebench.neural.tensors.model import HalfPrecisionModel, TensorModel

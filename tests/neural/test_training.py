@@ -7,19 +7,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from drawn import sampled
 from safetensors.numpy import load_file
 
 import routebench
 from routebench import InputError
-from routebench.kernels.randomness import streams
 from routebench.neural.architecture import Architecture
-from routebench.neural.policy import SAMPLE, Policy
-from routebench.neural.rules import rules_for
+from routebench.neural.fused.network import FusedNetwork
 from routebench.neural.tensors.networks import new_network
-from routebench.neural.tensors.walk import Course, Walk
+from routebench.neural.tensors.walk import Walk
 from routebench.neural.training.recipe import Recipe
 from routebench.neural.training.replay import log_chances, thin_out
-from routebench.neural.training.sampling import Minibatch, sample
 from routebench.problems import END
 from routebench.problems.sets import tiny_instances
 from support import PROBLEMS, bound, cli, objectives
@@ -29,16 +27,6 @@ SMALL = {"layers": 1, "hidden": 64, "batch": 32, "evaluation": 100, "validation"
 
 def train(problem="tsp", output="model", n=10, **options):
     return routebench.train(problem, n, output, **{"workers": 1} | SMALL | options)
-
-
-def sampled(shape):
-    torch.manual_seed(0)
-    network, instances = new_network(shape), tiny_instances(shape.problem, 9, count=4)
-    rules = rules_for(instances, shape)
-    batch = Minibatch(instances, rules, Course.of(instances, rules, "cpu"), streams(instances, 0))
-    encoded = network.encode(batch.course.features)
-    drawn = sample(network, encoded, batch, Policy(SAMPLE, 3, keep_all=True))
-    return network, encoded, batch.course, drawn
 
 
 def gradient(network, loss):
@@ -58,30 +46,33 @@ def gradient(network, loss):
     ],
 )
 def test_one_pass_gives_the_log_probabilities_and_gradients_of_many_steps(shape):
-    network, encoded, course, drawn = sampled(shape)
-    walk, logits_of, steps = Walk(course, 3), network.stepwise(encoded), []
+    fused = sampled(FusedNetwork if shape.model == "attention" else new_network, shape)
+    plain, drawn = sampled(new_network, shape), fused.drawn
+    walk, logits_of, steps = Walk(plain.batch.course, 3), plain.network.stepwise(plain.encoded), []
     for nodes in drawn.moves.long().unbind(2):
         taken = logits_of(walk.view()).log_softmax(-1).gather(2, nodes.clamp(min=0)[..., None])
         steps.append(taken[..., 0] * (nodes != END))
         walk.move(nodes.clamp(min=0))
     stepwise = torch.stack(steps, 2).flatten(1)
-    at_once = log_chances(network, encoded, course, drawn.moves)
-    torch.testing.assert_close(at_once, stepwise, atol=2e-5, rtol=1e-4)
-    if drawn.chances is not None:
-        torch.testing.assert_close(drawn.chances.flatten(1), at_once.exp(), atol=1e-4, rtol=1e-3)
-    weights = torch.randn_like(at_once)
-    ours, theirs = (gradient(network, (weights * chances).sum()) for chances in (at_once, stepwise))
-    assert 0 < theirs.norm() > 1e4 * (ours - theirs).norm()
+    weights = torch.randn_like(stepwise)
+    theirs = gradient(plain.network, (weights * stepwise).sum())
+    for network, encoded, batch, _ in (plain, fused):
+        at_once = log_chances(network, encoded, batch, drawn.moves)
+        torch.testing.assert_close(at_once, stepwise, atol=2e-5, rtol=1e-4)
+        ours = gradient(network, (weights * at_once).sum())
+        assert 0 < theirs.norm() > 1e4 * (ours - theirs).norm()
+    if shape.model == "attention":
+        torch.testing.assert_close(drawn.chances.flatten(1), stepwise.exp(), atol=1e-4, rtol=1e-3)
 
 
 def test_learning_from_a_few_moves_has_the_expectation_of_learning_from_all():
-    network, encoded, course, drawn = sampled(Architecture("cvrp", 1))
-    chances = log_chances(network, encoded, course, drawn.moves)
+    network, encoded, batch, drawn = sampled(FusedNetwork, Architecture("cvrp", 1))
+    chances = log_chances(network, encoded, batch, drawn.moves)
     weights, total = torch.randn_like(chances), 0
     for offset in np.linspace(0, 1, 2000, endpoint=False):
         places, few = thin_out(weights, drawn.chances.flatten(1), 5, torch.full((4,), offset))
         total += (few * chances.gather(1, places)).sum() / 2000
-    chosen = log_chances(network, encoded, course, drawn.moves, places)
+    chosen = log_chances(network, encoded, batch, drawn.moves, places)
     torch.testing.assert_close(chosen, chances.gather(1, places), atol=2e-5, rtol=1e-4)
     thinned, whole = (gradient(network, loss) for loss in (total, (weights * chances).sum()))
     assert (thinned - whole).norm() < 0.02 * whole.norm()

@@ -1,4 +1,8 @@
-"""Self-attention. A vector holds all heads of a few queries. No n × n array exists."""
+"""Attention and its gradient, a few queries at a time. No n × n array exists.
+
+A vector holds all heads of a block of queries. A row holds a pair of channels or more, and
+within each channel all heads.
+"""
 
 from typing import NamedTuple
 
@@ -6,104 +10,97 @@ import numpy as np
 
 from routebench.arrays import Singles
 from routebench.kernels.compiling import helper, kernel, subroutine
-from routebench.kernels.vectors import WIDE_REGISTERS, Vec, lane_max, load, read, splat, store, tile
-from routebench.neural.architecture import HEAD_WIDTH, HEADS, WIDTH
-from routebench.neural.compiled.numerics import LOWEST, ONE, ZERO, aligned, exp2
+from routebench.kernels.vectors import (
+    WIDE_REGISTERS,
+    Vec,
+    fold_sum,
+    lane_max,
+    load,
+    read,
+    splat,
+    store,
+    tile,
+)
+from routebench.neural.architecture import HEADS
+from routebench.neural.compiled.numerics import LOG2_E, LOWEST, ONE, ZERO, aligned, exp2
 
 BLOCK_ROWS = 8 if WIDE_REGISTERS else 4
 BLOCK_LANES = BLOCK_ROWS * HEADS
-_PAIR = 2 * HEADS
+PAIR = 2 * HEADS
+_LN_2 = np.float32(1 / LOG2_E)
 
 
 class Scratch(NamedTuple):
-    keys: Singles
-    values: Singles  # By pair of channels within a head, then by node.
+    nodes: int
+    channels: int
+    keys: Singles  # By node, then by channel.
+    values: Singles  # By pair of channels, then by node.
     block: Singles  # The queries, and later their results: by channel, then by query.
-    scores: Singles
+    scores: Singles  # By node, then by query.
 
 
 @kernel
-def attention_scratch(nodes: int) -> Scratch:
-    rows = (nodes + 1) * WIDTH
-    return Scratch(
-        aligned(rows),
-        aligned(rows),
-        aligned(BLOCK_ROWS * WIDTH),
-        aligned((nodes + 1) * BLOCK_LANES),
-    )
-
-
-@subroutine
-def attend(
-    qkv: Singles, features: Singles, slopes: Singles, sloped: bool, out: Singles, scratch: Scratch
-) -> None:
-    nodes, block = len(features), scratch.block
-    for node in range(nodes):
-        put_node(scratch, nodes, node, qkv, (3 * node + 1) * WIDTH, (3 * node + 2) * WIDTH)
-    for first in range(0, nodes, BLOCK_ROWS):
-        count = min(BLOCK_ROWS, nodes - first)
-        for query in range(count):
-            put_row(block, query, qkv, 3 * (first + query) * WIDTH)
-        score(scratch, nodes)
-        if sloped:
-            _add_distances(features, slopes, first, count, scratch.scores)
-        mix_values(scratch, nodes, ONE / exponentiate(scratch.scores, nodes))
-        for query in range(count):
-            take_row(block, query, out, (first + query) * WIDTH)
+def attention_scratch(nodes: int, channels: int) -> Scratch:
+    keys, values = aligned((nodes + 1) * channels * HEADS), aligned(nodes * channels * HEADS)
+    block, scores = aligned(channels * BLOCK_LANES), aligned((nodes + 1) * BLOCK_LANES)
+    return Scratch(nodes, channels, keys, values, block, scores)
 
 
 @helper
-def put_node(scratch: Scratch, nodes: int, node: int, rows: Singles, key: int, value: int) -> None:
+def put_node(scratch: Scratch, node: int, rows: Singles, key: int, value: int) -> None:
     """`key` and `value` are offsets in `rows`."""
-    store(scratch.keys, node * WIDTH, load(rows, key, WIDTH))
-    for pair in range(HEAD_WIDTH // 2):
-        both = load(rows, value + pair * _PAIR, _PAIR)
-        store(scratch.values, (pair * nodes + node) * _PAIR, both)
+    pairs = scratch.channels // 2
+    for pair in range(pairs):
+        store(scratch.keys, (node * pairs + pair) * PAIR, load(rows, key + pair * PAIR, PAIR))
+        both = load(rows, value + pair * PAIR, PAIR)
+        store(scratch.values, (pair * scratch.nodes + node) * PAIR, both)
 
 
 @helper
-def put_row(block: Singles, query: int, rows: Singles, at: int) -> None:
-    for channel in range(HEAD_WIDTH):
-        store(block, channel * BLOCK_LANES + query * HEADS, load(rows, at + channel * HEADS, HEADS))
+def put_rows(scratch: Scratch, rows: Singles) -> None:
+    """The rest of the block is zero, and so adds nothing to any gradient."""
+    for channel in range(scratch.channels):
+        store(scratch.block, channel * BLOCK_LANES, splat(ZERO, BLOCK_LANES))
+        for row in range(len(rows)):
+            heads = load(rows, row * rows.shape[1] + channel * HEADS, HEADS)
+            store(scratch.block, channel * BLOCK_LANES + row * HEADS, heads)
 
 
 @helper
-def take_row(block: Singles, query: int, rows: Singles, at: int) -> None:
-    for channel in range(HEAD_WIDTH):
-        store(rows, at + channel * HEADS, load(block, channel * BLOCK_LANES + query * HEADS, HEADS))
+def take_rows(scratch: Scratch, rows: Singles) -> None:
+    for row in range(len(rows)):
+        for channel in range(scratch.channels):
+            heads = load(scratch.block, channel * BLOCK_LANES + row * HEADS, HEADS)
+            store(rows, row * rows.shape[1] + channel * HEADS, heads)
 
 
 @helper
-def score(scratch: Scratch, nodes: int) -> None:
-    for node in range(0, nodes, 2):
+def score(scratch: Scratch) -> None:
+    width = scratch.channels * HEADS
+    for node in range(0, scratch.nodes, 2):
         a = b = splat(ZERO, BLOCK_LANES)
-        for channel in range(HEAD_WIDTH):
-            queries, at = (
-                load(scratch.block, channel * BLOCK_LANES, BLOCK_LANES),
-                node * WIDTH + channel * HEADS,
-            )
+        for channel in range(scratch.channels):
+            queries = load(scratch.block, channel * BLOCK_LANES, BLOCK_LANES)
+            at = node * width + channel * HEADS
             a += queries * tile(load(scratch.keys, at, HEADS), BLOCK_LANES)
-            b += queries * tile(load(scratch.keys, at + WIDTH, HEADS), BLOCK_LANES)
+            b += queries * tile(load(scratch.keys, at + width, HEADS), BLOCK_LANES)
         store(scratch.scores, node * BLOCK_LANES, a)
         store(scratch.scores, (node + 1) * BLOCK_LANES, b)
 
 
 @helper
-def _add_distances(
-    features: Singles, slopes: Singles, first: int, count: int, scores: Singles
-) -> None:
-    nodes, stride = features.shape
-    slope = load(slopes, 0, HEADS) * np.sqrt(np.float32(nodes))
-    for query in range(count):
-        x, y = features[first + query, 0], features[first + query, 1]
+def add_distances(scores: Singles, slopes: Singles, apart: Singles, nodes: int) -> None:
+    """Each score gains its head's slope times how far query and node are `apart`."""
+    slope = load(slopes, 0, HEADS)
+    for row in range(len(apart)):
         for node in range(nodes):
-            dx, dy = read(features, node * stride) - x, read(features, node * stride + 1) - y
-            at = node * BLOCK_LANES + query * HEADS
-            store(scores, at, load(scores, at, HEADS) + slope * np.sqrt(dx * dx + dy * dy))
+            at = node * BLOCK_LANES + row * HEADS
+            store(scores, at, load(scores, at, HEADS) + slope * read(apart[row], node))
 
 
 @helper
 def exponentiate(scores: Singles, nodes: int) -> Vec:
+    """Return the factor that makes shares of them."""
     peak, total = splat(LOWEST, BLOCK_LANES), splat(ZERO, BLOCK_LANES)
     for node in range(nodes):
         peak = lane_max(peak, load(scores, node * BLOCK_LANES, BLOCK_LANES))
@@ -111,19 +108,56 @@ def exponentiate(scores: Singles, nodes: int) -> Vec:
         weights = exp2(load(scores, node * BLOCK_LANES, BLOCK_LANES) - peak)
         store(scores, node * BLOCK_LANES, weights)
         total += weights
-    return total
+    return ONE / total
 
 
 @helper
-def mix_values(scratch: Scratch, nodes: int, shares: Vec) -> None:
-    for pair in range(HEAD_WIDTH // 2):
+def mix_values(scratch: Scratch, factor: Vec, block: Singles) -> None:
+    for pair in range(scratch.channels // 2):
         a = b = splat(ZERO, BLOCK_LANES)
-        for node in range(nodes):
-            weights, at = (
-                load(scratch.scores, node * BLOCK_LANES, BLOCK_LANES),
-                (pair * nodes + node) * _PAIR,
-            )
+        for node in range(scratch.nodes):
+            weights = load(scratch.scores, node * BLOCK_LANES, BLOCK_LANES)
+            at = (pair * scratch.nodes + node) * PAIR
             a += weights * tile(load(scratch.values, at, HEADS), BLOCK_LANES)
             b += weights * tile(load(scratch.values, at + HEADS, HEADS), BLOCK_LANES)
-        store(scratch.block, 2 * pair * BLOCK_LANES, a * shares)
-        store(scratch.block, (2 * pair + 1) * BLOCK_LANES, b * shares)
+        store(block, 2 * pair * BLOCK_LANES, a * factor)
+        store(block, (2 * pair + 1) * BLOCK_LANES, b * factor)
+
+
+@helper
+def through_softmax(weights: Singles, factor: Vec, gradients: Singles, nodes: int) -> None:
+    """Turn the weights into shares, and the shares' gradients into those of the scores."""
+    mean = splat(ZERO, BLOCK_LANES)
+    for at in range(0, nodes * BLOCK_LANES, BLOCK_LANES):
+        shares = load(weights, at, BLOCK_LANES) * factor
+        store(weights, at, shares)
+        mean += shares * load(gradients, at, BLOCK_LANES)
+    for at in range(0, nodes * BLOCK_LANES, BLOCK_LANES):
+        excess = load(gradients, at, BLOCK_LANES) - mean
+        store(gradients, at, load(weights, at, BLOCK_LANES) * excess * _LN_2)
+
+
+@subroutine
+def add_products(weights: Singles, scratch: Scratch, sums: Singles, first: int) -> None:
+    """Add the block's rows by their weights to each node's `sums`, from column `first` on."""
+    for node in range(0, scratch.nodes, 2):
+        other = min(node + 1, scratch.nodes - 1)
+        own = load(weights, node * BLOCK_LANES, BLOCK_LANES)
+        others = load(weights, other * BLOCK_LANES, BLOCK_LANES)
+        for channel in range(scratch.channels):
+            rows = load(scratch.block, channel * BLOCK_LANES, BLOCK_LANES)
+            a = node * sums.shape[1] + first + channel * HEADS
+            b = other * sums.shape[1] + first + channel * HEADS
+            total = load(sums, b, HEADS) + fold_sum(others * rows, HEADS)
+            store(sums, a, load(sums, a, HEADS) + fold_sum(own * rows, HEADS))
+            store(sums, b, total)
+
+
+@helper
+def add_slopes(gradients: Singles, apart: Singles, nodes: int, sums: Singles) -> None:
+    """The way back through `add_distances`."""
+    for row in range(len(apart)):
+        total = splat(ZERO, HEADS)
+        for node in range(nodes):
+            total += load(gradients, node * BLOCK_LANES + row * HEADS, HEADS) * apart[row, node]
+        store(sums, 0, load(sums, 0, HEADS) + total)

@@ -9,9 +9,9 @@ from routebench.arrays import Floats, Ints, Singles
 from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.selection import first_largest
 from routebench.kernels.vectors import fold_sum, load
+from routebench.neural.compiled.arranging import Decoder
 from routebench.neural.compiled.logits import BLOCK, Choices, evaluate, make_choices, peak_of
 from routebench.neural.compiled.numerics import LOG2_E, LOWEST, exp2
-from routebench.neural.compiled.packing import Decoder
 from routebench.neural.compiled.states import (
     LANES,
     NOWHERE,
@@ -22,7 +22,14 @@ from routebench.neural.compiled.states import (
     move,
     start,
 )
-from routebench.neural.compiled.tables import Tables, current_row, fill, make_tables, move_cost
+from routebench.neural.compiled.tables import (
+    Encodings,
+    Tables,
+    current_row,
+    fill,
+    make_tables,
+    move_cost,
+)
 from routebench.neural.rules import Rules
 from routebench.problems import END
 
@@ -38,8 +45,7 @@ class _Beam(NamedTuple):
 @kernel
 def beam_search(
     decoder: Decoder,
-    projections: Singles,
-    graphs: Singles,
+    encoded: Encodings,
     rules: Rules,
     metric: int,
     geometry: Floats,
@@ -58,7 +64,7 @@ def beam_search(
         _Beam(np.empty(2 * width), np.empty(2 * width), *history),
     )
     for row in range(count):
-        fill(tables, decoder, projections[row], graphs[row])
+        fill(tables, decoder, encoded, row)
         course = course_of(rules, row, metric, geometry)
         costs[row, 0] = _search(tables, course, states, choices, beam, routes[row, 0])
     return routes, costs

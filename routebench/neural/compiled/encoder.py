@@ -1,122 +1,81 @@
-"""From node features to all that the decoder needs, a cache-sized batch at a time."""
+"""From node features to all that the decoder needs."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from routebench.arrays import Singles
-from routebench.kernels.compiling import helper, kernel, subroutine
-from routebench.kernels.vectors import fold_sum, lane_sqrt, load, splat, store
-from routebench.neural.architecture import NORM_EPSILON, NORMS, WIDTH
-from routebench.neural.compiled.attention import attend, attention_scratch
-from routebench.neural.compiled.numerics import LOWEST, ZERO, aligned
-from routebench.neural.compiled.packing import PANEL, Encoder
-from routebench.neural.compiled.products import ROWS, multiply
+from routebench.neural.architecture import NORMS, WIDTH
+from routebench.neural.compiled.arranging import Arranger, basis_of
+from routebench.neural.compiled.layers import (
+    feed_forward,
+    instances_tile,
+    linear,
+    self_attention,
+)
+from routebench.neural.compiled.norms import normalise
+from routebench.neural.compiled.numerics import unset
+from routebench.neural.compiled.packing import SPAN, WORD, Packed, aligned_copy, pack
+from routebench.neural.compiled.products import TILE
 
-# The rows whose activations stay in the second-level cache while a matrix passes over them.
-_TILE = 21 * ROWS
-_INSTANCE, _LAYER = NORMS.index("instance"), NORMS.index("layer")
-
-
-@kernel
-def encode(encoder: Encoder, features: Singles) -> tuple[Singles, Singles]:
-    """Each node's projections, and each instance's share of every query."""
-    count, nodes = features.shape[:2]
-    batch, width = max(1, _TILE // nodes), len(encoder.project) * PANEL
-    projections = _rows(count * nodes, width)
-    graphs = aligned(count * WIDTH).reshape(count, WIDTH)
-    x, mixed, qkv = (
-        _rows(batch * nodes, WIDTH),
-        _rows(batch * nodes, WIDTH),
-        _rows(batch * nodes, 3 * WIDTH),
-    )
-    hidden, none = _rows(_TILE, encoder.up_biases.shape[1]), aligned(5 * WIDTH)
-    scratch = attention_scratch(nodes)
-    for first in range(0, count, batch):
-        part = features[first : first + batch]
-        rows = len(part) * nodes
-        _embed(encoder.embed, part, x)
-        for layer in range(len(encoder.qkvs)):
-            _linear(x, encoder.qkvs[layer], none, False, qkv, rows)
-            for k in range(len(part)):
-                at, slopes = k * nodes, encoder.distances[layer]
-                attend(qkv[at:], part[k], slopes, encoder.has_distance, mixed[at:], scratch)
-            _linear(mixed, encoder.outs[layer], none, True, x, rows)
-            _normalise(x, rows, nodes, encoder.norm, encoder.affines[layer, 0])
-            _feed_forward(encoder, layer, x, hidden, rows)
-            _normalise(x, rows, nodes, encoder.norm, encoder.affines[layer, 1])
-        _linear(x, encoder.project, none, False, projections[first * nodes :], rows)
-        for k in range(len(part)):
-            _project_mean(x[k * nodes : (k + 1) * nodes], encoder.graph, graphs[first + k])
-    return projections[: count * nodes].reshape(count, nodes, width), graphs
+Packer = Callable[..., Packed]
 
 
-@kernel
-def _rows(count: int, width: int) -> Singles:
-    return aligned((count + ROWS) * width).reshape(count + ROWS, width)
+class _Layer(NamedTuple):
+    qkv: Packed
+    slopes: Singles
+    out: Packed
+    # None where the norm is folded into `out`, and `up` takes the same inputs as that.
+    norm1: Singles | None
+    up: Packed
+    down: Packed
+    norm2: Singles
 
 
-@subroutine
-def _embed(embed: Singles, features: Singles, x: Singles) -> None:
-    count, nodes, inputs = features.shape
-    for row in range(count):
-        for node in range(nodes):
-            start = min(node, 1) * (inputs + 1) * WIDTH
-            total = load(embed, start + inputs * WIDTH, WIDTH)
-            for k in range(inputs):
-                total += load(embed, start + k * WIDTH, WIDTH) * features[row, node, k]
-            store(x, (row * nodes + node) * WIDTH, total)
-    for row in range(count * nodes, len(x)):  # Or the spare rows would grow without end.
-        store(x, row * WIDTH, splat(ZERO, WIDTH))
+class Encoder:
+    def __init__(self, arranger: Arranger, packer: Packer) -> None:
+        self._shape = arranger.shape
+        self._layers = [_pack_layer(arranger, k, packer) for k in range(self._shape.layers)]
+
+    def embeddings(self, features: Singles) -> Singles:
+        """A row for each node."""
+        shape, nodes = self._shape, features.shape[1]
+        x, points = basis_of(shape, features), points_of(features, shape.distance)
+        norm, hidden = NORMS.index(shape.norm), unset(1, 1, TILE, WORD)
+        for k, layer in enumerate(self._layers):
+            qkv = unset(instances_tile(nodes), len(layer.qkv.bias))
+            mixed = unset(len(x), WIDTH if k else x.shape[1] * len(layer.slopes))
+            self_attention(x, layer.qkv, points, layer.slopes, qkv, mixed)
+            inputs, base = (mixed, x) if k else (np.hstack([mixed, x]), x[:0])
+            x = x if k else unset(len(x), WIDTH)
+            linear(inputs, layer.out, base, x)
+            if layer.norm1 is not None:
+                normalise(inputs := x, nodes, norm, layer.norm1)
+            feed_forward(inputs, layer.up, layer.down, x, hidden, out := unset(*x.shape))
+            normalise(x := out, nodes, norm, layer.norm2)
+        return x
 
 
-@helper
-def _linear(x: Singles, panels: Singles, bias: Singles, add: bool, out: Singles, rows: int) -> None:
-    for at in range(0, rows, _TILE):
-        multiply(x[at:], panels, bias, LOWEST, add, out[at:], min(_TILE, rows - at))
+def points_of(features: Singles, sloped: bool) -> Singles:
+    """By instance, axis and node, and scaled as the distance term wants them."""
+    return np.ascontiguousarray(features.mT[:, : 2 * sloped] * features.shape[1] ** 0.5)
 
 
-@helper
-def _feed_forward(encoder: Encoder, layer: int, x: Singles, hidden: Singles, rows: int) -> None:
-    for at in range(0, rows, _TILE):
-        size = min(_TILE, rows - at)
-        multiply(x[at:], encoder.ups[layer], encoder.up_biases[layer], ZERO, False, hidden, size)
-        _linear(hidden, encoder.downs[layer], encoder.down_biases[layer], True, x[at:], size)
+def _pack_layer(arranger: Arranger, k: int, packer: Packer) -> _Layer:
+    qkv, slopes, out, up, down = arranger.layer(k)
+    norm1, norm2 = (_scaling(arranger, f"layers.{k}.norm{place}") for place in "12")
+    folded = k == 0 and arranger.shape.norm == "batch"
+    if folded:
+        out = out.scaled(*norm1)
+        up = out.then(up)
+    mixing = packer(*qkv), aligned_copy(slopes), packer(*out), None if folded else norm1
+    return _Layer(*mixing, packer(*up), pack(*down, SPAN), norm2)
 
 
-@subroutine
-def _normalise(x: Singles, rows: int, nodes: int, norm: int, affine: Singles) -> None:
-    if norm == _INSTANCE:
-        for first in range(0, rows, nodes):
-            _standardise_channels(x[first : first + nodes])
-    for row in range(rows):
-        values = load(x, row * WIDTH, WIDTH)
-        if norm == _LAYER:
-            values -= fold_sum(values, 1) / WIDTH
-            values *= 1 / np.sqrt(fold_sum(values * values, 1) / WIDTH + NORM_EPSILON)
-        store(x, row * WIDTH, values * load(affine, 0, WIDTH) + load(affine, WIDTH, WIDTH))
-
-
-@helper
-def _standardise_channels(x: Singles) -> None:
-    for start in range(0, WIDTH, PANEL):
-        places = range(start, x.size, WIDTH)
-        mean = variance = splat(ZERO, PANEL)
-        for at in places:
-            mean += load(x, at, PANEL)
-        mean /= len(x)
-        for at in places:
-            variance += (load(x, at, PANEL) - mean) * (load(x, at, PANEL) - mean)
-        factor = 1 / lane_sqrt(variance / len(x) + NORM_EPSILON)
-        for at in places:
-            store(x, at, (load(x, at, PANEL) - mean) * factor)
-
-
-@subroutine
-def _project_mean(x: Singles, matrix: Singles, out: Singles) -> None:
-    total = splat(ZERO, WIDTH)
-    for row in range(len(x)):
-        total += load(x, row * WIDTH, WIDTH)
-    store(out, 0, total / len(x))
-    total = splat(ZERO, WIDTH)
-    for k in range(WIDTH):
-        total += load(matrix, k * WIDTH, WIDTH) * out[k]
-    store(out, 0, total)
+def _scaling(arranger: Arranger, norm: str) -> Singles:
+    own = arranger.tensors
+    if arranger.shape.norm != "batch":
+        return aligned_copy([own[f"{norm}.weight"], own[f"{norm}.bias"]])
+    statistics = own[f"{norm}.running_mean"], own[f"{norm}.running_var"]
+    return aligned_copy(arranger.scaling(norm, *statistics))

@@ -23,8 +23,9 @@ from routebench.kernels.vectors import (
 )
 from routebench.neural.architecture import CLIP, HEADS, LOGIT_KEYS, VALUES, WIDTH
 from routebench.neural.compiled.numerics import LOWEST, NEGLIGIBLE, ONE, ZERO, aligned, exp2
+from routebench.neural.compiled.packing import HALF
 from routebench.neural.compiled.states import LANES, Course, States, padded
-from routebench.neural.compiled.tables import HALF, Tables, anchor_row, current_row
+from routebench.neural.compiled.tables import Tables, anchor_row, current_row
 from routebench.neural.rules import burden, may_return
 
 # States are evaluated this many at a time, so that first the values and then the logit keys stay
@@ -71,8 +72,8 @@ def evaluate(
     for k in range(count):
         row = current_row(tables, course, states.current[first + k])
         nodes = choices.nodes[slot + k]
-        found = choices.counts[slot + k] = _list_moves(
-            tables, course, states, first + k, row, nodes, choices.bits
+        found = choices.counts[slot + k] = list_moves(
+            course, states, first + k, tables.legs[row], nodes, choices.bits
         )
         if found > 1:
             _glimpse(tables, course, states, first + k, row, nodes, found, choices, k * WIDTH)
@@ -105,22 +106,15 @@ def peak_of(logits: Singles, count: int) -> np.float32:
 
 
 @helper
-def _list_moves(
-    tables: Tables,
-    course: Course,
-    states: States,
-    state: int,
-    row: int,
-    nodes: Ints,
-    possible: Words,
+def list_moves(
+    course: Course, states: States, state: int, legs: Singles, nodes: Ints, possible: Words
 ) -> int:
     kind, used, words = course.kind, states.used[state], states.unserved.shape[1]
     fitting = np.uint64(0)
     for word in range(words):
         blocked = 0
         for at in range(64 * word, min(64 * word + 64, course.nodes), LANES):
-            leg = load(tables.legs, row * tables.legs.shape[1] + at, LANES)
-            weight = burden(kind, used, load(course.need, at, LANES), leg)
+            weight = burden(kind, used, load(course.need, at, LANES), load(legs, at, LANES))
             blocked |= lanes_above(weight, load(course.ceiling, at, LANES)) << (at & 63)
         possible[word] = states.unserved[state, word] & ~np.uint64(blocked)
         fitting |= possible[word]
@@ -215,6 +209,11 @@ def _finish(
     if tables.slope[HEADS]:
         legs = tables.legs[current_row(tables, course, states.current[state])]
         _add_term(logits, nodes, count, legs, tables.slope[HEADS])
+    clip(logits, count)
+
+
+@helper
+def clip(logits: Singles, count: int) -> None:
     for at in range(0, count, LANES):
         growth = exp2(lane_min(load(logits, at, LANES), -NEGLIGIBLE))
         store(logits, at, CLIP - 2 * CLIP / (growth + ONE))

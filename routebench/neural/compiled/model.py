@@ -5,10 +5,14 @@ import numpy as np
 from routebench.arrays import Floats, Ints, Singles, Words
 from routebench.kernels.distances import spaces
 from routebench.neural.architecture import Weights
+from routebench.neural.compiled.arranging import Arranger, Decoder
 from routebench.neural.compiled.beams import beam_search
-from routebench.neural.compiled.encoder import encode
-from routebench.neural.compiled.packing import Decoder, pack_decoder, pack_encoder
+from routebench.neural.compiled.encoder import Encoder, Packer
+from routebench.neural.compiled.layers import linear
+from routebench.neural.compiled.numerics import unset
+from routebench.neural.compiled.packing import Packed, pack, pack_decoder
 from routebench.neural.compiled.rollouts import roll_out
+from routebench.neural.compiled.tables import Encodings
 from routebench.neural.policy import BEAM, Policy
 from routebench.neural.rules import Rules
 from routebench.problems import Instances
@@ -19,12 +23,20 @@ _UNWANTED = np.empty((0, 0, 0), np.float32)
 
 
 class CompiledModel:
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, packer: Packer = pack) -> None:
         self.architecture = weights.architecture
-        self._encoder, self._decoder = pack_encoder(weights), pack_decoder(weights)
+        doubles = {name: value.astype(np.float64) for name, value in weights.tensors.items()}
+        arranger = Arranger(self.architecture, doubles, np)
+        self._encoder, self._decoder = Encoder(arranger, packer), pack_decoder(arranger.decoder())
+        self._project, self._graph = packer(self._decoder.project), pack(self._decoder.graph)
 
-    def encode(self, features: Singles) -> tuple[Singles, Singles]:
-        return encode(self._encoder, features)
+    def encode(self, features: Singles) -> Encodings:
+        x, projections = (part.reshape(*features.shape[:2], -1) for part in self._nodes(features))
+        return Encodings(x, projections, _product(x.mean(1), self._graph))
+
+    def _nodes(self, features: Singles) -> tuple[Singles, Singles]:
+        x = self._encoder.embeddings(features)
+        return x, _product(x, self._project)
 
     def decode(
         self, instances: Instances, rules: Rules, policy: Policy, streams: Words
@@ -41,17 +53,21 @@ class CompiledModel:
         return np.concatenate(routes), np.concatenate(costs)
 
 
+def _product(x: Singles, packed: Packed) -> Singles:
+    linear(x, packed, x[:0], out := unset(len(x), len(packed.bias)))
+    return out
+
+
 def decode(
     decoder: Decoder,
-    encoded: tuple[Singles, Singles],
+    encoded: Encodings,
     problem: tuple[Rules, int, Floats],
     policy: Policy,
     streams: Words,
     steps: int,
     chances: Singles = _UNWANTED,
 ) -> tuple[Ints, Floats]:
-    (projections, graphs), (rules, metric, geometry) = encoded, problem
-    given = decoder, projections, graphs, rules, metric, geometry
+    given = decoder, encoded, *problem
     if policy.mode == BEAM:
         return beam_search(*given, policy.size, steps)
     return roll_out(*given, policy, streams, steps, chances)

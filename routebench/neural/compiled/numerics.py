@@ -1,5 +1,7 @@
 """The arithmetic that the encoder and the decoder share."""
 
+import math
+
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
@@ -32,3 +34,10 @@ def aligned(size: int) -> Singles:
     room = np.zeros(size + 16, np.float32)
     start = (-np.int64(room.ctypes.data) & 63) // 4
     return room[start : start + size]
+
+
+def unset(*shape: int) -> Singles:
+    """An array that starts on a cache line, for a kernel to fill."""
+    size = math.prod(shape)
+    room = np.empty(size + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][:size].reshape(shape)

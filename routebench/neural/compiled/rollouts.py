@@ -9,9 +9,9 @@ from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.randomness import uniform_at
 from routebench.kernels.selection import first_largest
 from routebench.kernels.vectors import count_ones, lanes_above, load, running_sum, store
+from routebench.neural.compiled.arranging import Decoder
 from routebench.neural.compiled.logits import BLOCK, Choices, evaluate, make_choices, peak_of
 from routebench.neural.compiled.numerics import LOG2_E, ONE, ZERO, exp2
-from routebench.neural.compiled.packing import Decoder
 from routebench.neural.compiled.states import (
     LANES,
     NOWHERE,
@@ -22,7 +22,14 @@ from routebench.neural.compiled.states import (
     move,
     start,
 )
-from routebench.neural.compiled.tables import Tables, current_row, fill, make_tables, move_cost
+from routebench.neural.compiled.tables import (
+    Encodings,
+    Tables,
+    current_row,
+    fill,
+    make_tables,
+    move_cost,
+)
 from routebench.neural.policy import EVERY_START, SAMPLE, SAMPLE_EVERY_START, STEP_PLACES, Policy
 from routebench.neural.rules import Rules
 from routebench.problems import END
@@ -48,8 +55,7 @@ class _Samples(NamedTuple):
 @kernel
 def roll_out(
     decoder: Decoder,
-    projections: Singles,
-    graphs: Singles,
+    encoded: Encodings,
     rules: Rules,
     metric: int,
     geometry: Floats,
@@ -75,7 +81,7 @@ def roll_out(
     choices, samples = make_choices(BLOCK, nodes), _make_samples(size, nodes, steps, chances.size)
     for row in range(count):
         course = course_of(rules, row, metric, geometry)
-        fill(tables, decoder, projections[row], graphs[row])
+        fill(tables, decoder, encoded, row)
         for first in range(0, policy.size, size):
             number = min(size, policy.size - first)
             _run_pass(

@@ -11,16 +11,24 @@ import numpy as np
 from routebench.arrays import Floats, Ints, Singles
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.distances import Space, distance, distances_from
-from routebench.kernels.vectors import fold_sum, load, read, store
-from routebench.neural.architecture import ANCHORS, HEADS, KEYS, LOGIT_KEYS, QUERIES, VALUES, WIDTH
-from routebench.neural.compiled.numerics import aligned
-from routebench.neural.compiled.packing import Decoder
+from routebench.kernels.vectors import fold_sum, load, read, splat, store
+from routebench.neural.architecture import HEADS, KEYS, LOGIT_KEYS, QUERIES, VALUES, WIDTH
+from routebench.neural.compiled.arranging import Decoder
+from routebench.neural.compiled.numerics import ZERO, aligned
+from routebench.neural.compiled.packing import HALF
 from routebench.neural.compiled.states import NOWHERE, Course, States, padded
 from routebench.neural.rules import step_cost
 
-HALF = WIDTH // 2
 _MAX_TABLE_FLOATS = 1 << 22
 _EMPTY = -2
+
+
+class Encodings(NamedTuple):
+    """By instance. `graphs` has the whole instance's share of every query."""
+
+    embeddings: Singles
+    projections: Singles
+    graphs: Singles
 
 
 class Tables(NamedTuple):
@@ -33,6 +41,8 @@ class Tables(NamedTuple):
     values: Singles  # All nodes' first halves, then their second halves.
     logit_keys: Singles
     queries: Singles
+    embeddings: Singles
+    anchor: Singles
     scores: Singles
     legs: Singles
     owners: Ints
@@ -51,10 +61,12 @@ def make_tables(decoder: Decoder, nodes: int, reused: bool) -> Tables:
         aligned(nodes * WIDTH),
         aligned(nodes * WIDTH),
         aligned(2 * (nodes + 1) * WIDTH).reshape(2, nodes + 1, WIDTH),
+        aligned(nodes * WIDTH),
+        decoder.anchor,
         aligned(2 * slots * (nodes + 1) * HEADS).reshape(2 * slots, (nodes + 1) * HEADS),
         aligned(slots * padded(nodes)).reshape(slots, padded(nodes)),
         np.empty(2 * slots, np.int32),
-        decoder.distance * np.sqrt(np.float32(nodes)),
+        decoder.slopes * np.sqrt(np.float32(nodes)),
         decoder.remaining,
         decoder.shortcut,
         np.empty(nodes),
@@ -62,11 +74,10 @@ def make_tables(decoder: Decoder, nodes: int, reused: bool) -> Tables:
 
 
 @subroutine
-def fill(tables: Tables, decoder: Decoder, projections: Singles, graph: Singles) -> None:
+def fill(tables: Tables, decoder: Decoder, encoded: Encodings, row: int) -> None:
     """Load an instance. Queries and anchors are numbered from NOWHERE, before the first step."""
+    projections, fixed = encoded.projections[row], load(encoded.graphs, row * WIDTH, WIDTH)
     nodes, width = projections.shape
-    has_anchors, fixed = width > ANCHORS * WIDTH, load(graph, 0, WIDTH)
-    step, anchors = load(decoder.step, 0, WIDTH), (nodes + 1) * WIDTH
     for node in range(nodes):
         source, target = node * width, node * WIDTH
         store(tables.keys, target, load(projections, source + KEYS * WIDTH, WIDTH))
@@ -76,11 +87,12 @@ def fill(tables: Tables, decoder: Decoder, projections: Singles, graph: Singles)
         store(tables.logit_keys, target, load(projections, source + LOGIT_KEYS * WIDTH, WIDTH))
         query = load(projections, source + QUERIES * WIDTH, WIDTH)
         store(tables.queries, target + WIDTH, query + fixed)
-        anchor = load(projections, source + ANCHORS * WIDTH, WIDTH) if has_anchors else step
-        store(tables.queries, anchors + target + WIDTH, anchor)
+        if tables.anchor.size:
+            store(tables.embeddings, target, load(encoded.embeddings[row], target, WIDTH))
     store(tables.keys, nodes * WIDTH, load(decoder.remaining, KEYS * WIDTH, WIDTH))
     store(tables.queries, 0, fixed)
-    store(tables.queries, anchors, step)
+    for anchor in range(nodes + 1, nodes + 3):  # NOWHERE and a depot.
+        store(tables.queries, anchor * WIDTH, load(decoder.step, 0, WIDTH))
     tables.owners[:] = _EMPTY
 
 
@@ -98,6 +110,8 @@ def current_row(tables: Tables, course: Course, node: int) -> int:
 def anchor_row(tables: Tables, node: int) -> int:
     row = len(tables.legs) + (node & (len(tables.legs) - 1))
     if tables.owners[row] != node:
+        if tables.anchor.size and node != NOWHERE:
+            _project_anchor(tables, node)
         _tabulate(tables, row, 1, node)
     return row
 
@@ -115,6 +129,17 @@ def move_cost(
 
 
 @subroutine
+def _project_anchor(tables: Tables, node: int) -> None:
+    """Not done for all nodes by the encoder, since one rollout has one first node."""
+    for half in range(0, WIDTH, HALF):
+        total = splat(ZERO, HALF)
+        for k in range(WIDTH):
+            weights = load(tables.anchor, k * WIDTH + half, HALF)
+            total += weights * read(tables.embeddings, node * WIDTH + k)
+        store(tables.queries[1], (node + 1) * WIDTH + half, total)
+
+
+@subroutine
 def _tabulate(tables: Tables, row: int, term: int, owner: int) -> None:
     count, start = tables.queries.shape[1], row * tables.scores.shape[1]
     query = load(tables.queries, (term * count + owner + 1) * WIDTH, WIDTH)
@@ -124,15 +149,20 @@ def _tabulate(tables: Tables, row: int, term: int, owner: int) -> None:
     tables.owners[row] = owner
 
 
+@helper
+def measure_legs(course: Course, origin: int, work: Floats, legs: Singles) -> None:
+    if origin == NOWHERE:
+        legs[:] = 0
+        return
+    distances_from(Space(course.metric, course.geometry), origin, work)
+    for node in range(course.nodes):
+        legs[node] = read(work, node) * course.scale
+
+
 @subroutine
 def _add_legs(tables: Tables, course: Course, row: int, origin: int) -> None:
-    if origin == NOWHERE:
-        tables.legs[row, :] = 0
-        return
-    distances_from(Space(course.metric, course.geometry), origin, tables.work)
+    legs, slope = tables.legs[row], load(tables.slope, 0, HEADS)
+    measure_legs(course, origin, tables.work, legs)
     for node in range(course.nodes):
-        leg = tables.legs[row, node] = np.float32(read(tables.work, node) * course.scale)
         at = row * tables.scores.shape[1] + node * HEADS
-        store(
-            tables.scores, at, load(tables.scores, at, HEADS) + load(tables.slope, 0, HEADS) * leg
-        )
+        store(tables.scores, at, load(tables.scores, at, HEADS) + slope * read(legs, node))

@@ -8,7 +8,6 @@ import torch
 from routebench.arrays import Floats, Ints, Singles, Words
 from routebench.neural.architecture import HEADS, WIDTH, Weights
 from routebench.neural.compiled.model import CompiledModel
-from routebench.neural.compiled.packing import pack_projections, pack_query
 from routebench.neural.policy import Policy
 from routebench.neural.rules import Rules
 from routebench.neural.tensors.networks import network_of
@@ -74,19 +73,15 @@ class HalfPrecisionModel(CompiledModel):
 
     def __init__(self, weights: Weights) -> None:
         super().__init__(weights)
-        # Rearranging the last matrices' rows rearranges their outputs as the decoder wants them.
-        packed = {
-            "project.weight": pack_projections(weights.tensors["project.weight"].T).T,
-            "graph.weight": pack_query(weights.tensors["graph.weight"].T).T,
-        }
-        self._network: Any = network_of(weights._replace(tensors=weights.tensors | packed)).eval()
+        self._network: Any = network_of(weights).eval()
+        self._half_project = torch.from_numpy(self._decoder.project).bfloat16()
         layers: Any = self._network.layers
         for module in layers.modules():
             if isinstance(module, torch.nn.Linear):
                 module.bfloat16()
 
     @torch.inference_mode()
-    def encode(self, features: Singles) -> tuple[Singles, Singles]:
+    def _nodes(self, features: Singles) -> tuple[Singles, Singles]:
         with torch.autocast("cpu", torch.bfloat16):
-            encoded = self._network.encode(torch.from_numpy(features))
-        return encoded.projections.numpy(), encoded.graph.numpy()
+            x = self._network.embeddings(torch.from_numpy(features))
+            return x.float().numpy(), (x @ self._half_project).float().numpy()

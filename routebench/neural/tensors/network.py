@@ -21,11 +21,12 @@ from routebench.neural.architecture import (
     WIDTH,
     Architecture,
 )
-from routebench.neural.tensors.attention import attend, bias_of, by_head, joined
+from routebench.neural.tensors.attention import attend, barred, bias_of, by_head, joined
 from routebench.neural.tensors.walk import View
 
 # Heads start out with reaches from the whole instance down to the nearest few nodes.
 _FIRST_SLOPES = 0.0, 0.0, 0.06, 0.12, 0.25, 0.5, 1.0, 2.0
+MOMENTUM = 0.1
 
 
 class Encoded(NamedTuple):
@@ -52,7 +53,9 @@ class _Norm(nn.Module):
             spread = centred.square().mean(1, keepdim=True) + NORM_EPSILON
             return torch.addcmul(self.bias, centred, spread.rsqrt() * self.weight)
         statistics = self.running_mean, self.running_var, self.weight, self.bias
-        rows = functional.batch_norm(x.flatten(0, 1), *statistics, self.training, eps=NORM_EPSILON)
+        rows = functional.batch_norm(
+            x.flatten(0, 1), *statistics, self.training, MOMENTUM, NORM_EPSILON
+        )
         return rows.view_as(x)
 
 
@@ -126,10 +129,9 @@ class Network(NodeEncoder):
     def logits(self, encoded: Encoded, view: View) -> Tensor:
         """By instance, state and node. An instance's states share its keys and values."""
         query, (keys, values) = self._queries(encoded, view), encoded.parts[KEYS : VALUES + 1]
-        slopes = heads = None
-        if self.architecture.distance:
-            slopes = -self.distance * keys.shape[1] ** 0.5
-            heads = slopes[:HEADS]
+        heads = (
+            -self.distance[:HEADS] * keys.shape[1] ** 0.5 if self.architecture.distance else None
+        )
         if view.left is None:
             glimpse = attend(query, keys, values, heads, view.legs, view.possible)
         else:
@@ -142,9 +144,9 @@ class Network(NodeEncoder):
         if view.left is not None:
             raw = torch.addcmul(raw, view.left, (glimpse @ self.remaining[LOGIT_KEYS])[..., None])
         raw = raw * WIDTH**-0.5
-        if slopes is not None:
-            raw = torch.addcmul(raw, view.legs, slopes[HEADS])
-        return torch.add(torch.where(view.possible, 0.0, -torch.inf), raw.tanh(), alpha=CLIP)
+        if self.architecture.distance:
+            raw = torch.addcmul(raw, view.legs, self.distance[HEADS], value=-(raw.shape[2] ** 0.5))
+        return torch.add(barred(view.possible), raw.tanh(), alpha=CLIP)
 
     def _queries(self, encoded: Encoded, view: View) -> Tensor:
         own = at_nodes(encoded.parts[QUERIES], view.current.clamp(min=0))

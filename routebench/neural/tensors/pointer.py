@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from routebench.neural.architecture import CLIP, WIDTH, Architecture
+from routebench.neural.tensors.attention import barred
 from routebench.neural.tensors.network import at_nodes
 from routebench.neural.tensors.walk import View
 
@@ -77,8 +78,8 @@ class PointerNetwork(nn.Module):
         samples = inputs.shape[1] // steps
         first = tuple(part.repeat_interleave(samples, 1) for part in read.memory)
         outputs, after = self.decoder(inputs.view(-1, steps, WIDTH), memory or first)
-        barred = torch.where(view.possible, 0.0, -torch.inf)
+        mask = barred(view.possible)
         queries = outputs.reshape(inputs.shape)
         scores = self.glimpse.scores(queries, read.glimpse_keys)
-        glimpse = queries + (scores + barred).softmax(-1) @ read.glimpse_keys
-        return barred + CLIP * self.pointer.scores(glimpse, read.pointer_keys).tanh(), after
+        glimpse = queries + (scores + mask).softmax(-1) @ read.glimpse_keys
+        return mask + CLIP * self.pointer.scores(glimpse, read.pointer_keys).tanh(), after

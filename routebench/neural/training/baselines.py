@@ -6,7 +6,10 @@ from torch import Tensor, nn
 
 from routebench.arrays import Floats
 from routebench.neural.architecture import WIDTH, Architecture, Weights
-from routebench.neural.decoding import Model, model_for
+from routebench.neural.compiled.model import CompiledModel
+from routebench.neural.compiled.packing import pack_pairs
+from routebench.neural.decoding import Model, is_compiled, model_for
+from routebench.neural.fused.network import FusedEncoder
 from routebench.neural.policy import Policy
 from routebench.neural.rules import rules_for
 from routebench.neural.tensors.network import NodeEncoder
@@ -88,7 +91,7 @@ class Rollout(Exponential):
         instances = fresh(recipe, rng, recipe.evaluation, recipe.n)
         if self._evaluated is None:
             self._evaluated = self._greedy(self._model, instances)
-        candidate = self._greedy(model_for(weights, self.team.device.type), instances)
+        candidate = self._greedy(self._model_of(weights), instances)
         differ = np.ptp(candidate - self._evaluated) > 0
         test = ttest_rel(candidate, self._evaluated, alternative="less") if differ else None
         if self.team.mean(test.pvalue.item() if test else 1.0) < _SIGNIFICANCE:
@@ -106,8 +109,13 @@ class Rollout(Exponential):
 
     def _freeze(self, weights: Weights, replacements: int) -> None:
         self._frozen, self.replacements = weights, replacements
-        self._model = model_for(weights, self.team.device.type)
+        self._model = self._model_of(weights)
         self._evaluated = None
+
+    def _model_of(self, weights: Weights) -> Model:
+        if is_compiled(weights.architecture, self.team.device.type):
+            return CompiledModel(weights, pack_pairs)
+        return model_for(weights, self.team.device.type)
 
     def _greedy(self, model: Model, instances: Instances) -> Floats:
         def work(rows: slice) -> tuple[Floats]:
@@ -115,10 +123,9 @@ class Rollout(Exponential):
             rules, streams = rules_for(part, model.architecture), np.zeros((len(part), 1), "u8")
             return (model.decode(part, rules, Policy(), streams)[1],)
 
-        compiled = self.team.device.type == "cpu" and self.recipe.model == "attention"
-        return (in_threads(work, len(instances)) if compiled else work(slice(None)))[0].ravel()[
-            :, None
-        ]
+        compiled = is_compiled(model.architecture, self.team.device.type)
+        (costs,) = in_threads(work, len(instances)) if compiled else work(slice(None))
+        return costs
 
 
 class _CriticNetwork(NodeEncoder):
@@ -131,13 +138,18 @@ class _CriticNetwork(NodeEncoder):
         return value
 
 
+class _FusedCritic(FusedEncoder, _CriticNetwork):
+    pass
+
+
 class Critic(Baseline):
     def __init__(self, recipe: Recipe, network: AnyNetwork, team: Team) -> None:
         super().__init__(recipe, network, team)
-        self._descent = Descent(_CriticNetwork(recipe.architecture), recipe.optimiser, team)
+        build = _FusedCritic if isinstance(network, FusedEncoder) else _CriticNetwork
+        self._descent = Descent(build(recipe.architecture), recipe.optimiser, team)
 
     def advantages(self, batch: Minibatch, costs: Tensor, step: int) -> Tensor:
-        errors: Tensor = self._descent.module(batch.course.features) - costs
+        errors: Tensor = self._descent.module(batch.features) - costs
         self._descent.step(errors.square().mean(), self.recipe.rate_at(step))
         return errors.detach()
 

@@ -5,16 +5,22 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from routebench.neural.fused import network as fused
 from routebench.neural.tensors.networks import AnyNetwork
 from routebench.neural.tensors.walk import Course, View, Walk
+from routebench.neural.training.sampling import Minibatch
 from routebench.problems import END
 
 
 def log_chances(
-    network: AnyNetwork, encoded: Any, course: Course, moves: Tensor, chosen: Tensor | None = None
+    network: AnyNetwork, encoded: Any, batch: Minibatch, moves: Tensor, chosen: Tensor | None = None
 ) -> Tensor:
     """By instance, and then for all samples' moves in a row, or for the `chosen` places in it."""
-    view, made = _views(course, moves, chosen), moves.flatten(1).long()
+    if isinstance(encoded, fused.Fused):
+        every = torch.arange(moves[0].numel()).expand(len(moves), -1)
+        places = every if chosen is None else chosen
+        return fused.log_chances(encoded, batch.instances, batch.rules, moves, places)
+    view, made = _views(batch.course, moves, chosen), moves.flatten(1).long()
     made = made if chosen is None else made.gather(1, chosen)
     logits = network.replayed(encoded, view, moves.shape[2])
     taken = logits.log_softmax(-1).gather(2, made.clamp(min=0)[..., None])[..., 0]

@@ -9,12 +9,11 @@ import torch
 from torch import Tensor
 
 from routebench.defaults import VALIDATION_SEED
-from routebench.kernels.randomness import streams
-from routebench.neural.decoding import best_routes, model_for
+from routebench.neural.decoding import best_routes, is_compiled, model_for
+from routebench.neural.fused.network import FusedNetwork
 from routebench.neural.policy import SAMPLE, SAMPLE_EVERY_START, Policy
 from routebench.neural.rules import rules_for
 from routebench.neural.tensors.networks import new_network, weights_of
-from routebench.neural.tensors.walk import Course
 from routebench.neural.training.baselines import BASELINES
 from routebench.neural.training.drawing import BATCHES, fresh, generator
 from routebench.neural.training.optimising import part_of, within
@@ -31,7 +30,9 @@ _REFERENCE_EFFORT = 100
 
 class RoutingTrainer(Trainer):
     def __init__(self, recipe: Recipe, team: Team) -> None:
-        super().__init__(new_network(recipe.architecture), recipe.optimiser, team)
+        shape = recipe.architecture
+        build = FusedNetwork if is_compiled(shape, team.device.type) else new_network
+        super().__init__(build(shape), recipe.optimiser, team)
         self.recipe = recipe
         # The mean objective of a strong solver on the validation set, by n.
         self._references: dict[str, Tensor] = {}
@@ -48,10 +49,9 @@ class RoutingTrainer(Trainer):
         rng = generator(recipe.seed, BATCHES, step, team.rank)
         instances = fresh(recipe, rng, ceil(recipe.batch * recipe.n / n / team.size), n)
         rules = rules_for(instances, self.network.architecture)
-        course = Course.of(instances, rules, team.device)
-        batch = Minibatch(instances, rules, course, streams(instances, 0))
+        batch = Minibatch(instances, rules, team.device)
         with torch.autocast(team.device.type, torch.bfloat16, recipe.precision == "bf16"):
-            encoded = self.network.encode(course.features)
+            encoded = self.network.encode(batch.features)
         if recipe.algorithm == "imitation":
             loss = self._imitation_loss(encoded, batch)
         else:
@@ -61,7 +61,7 @@ class RoutingTrainer(Trainer):
 
     def _imitation_loss(self, encoded: Any, batch: Minibatch) -> Tensor:
         moves = torch.tensor(taught_moves(batch.instances, batch.rules), device=self.team.device)
-        chances = log_chances(self.network, encoded, batch.course, moves[:, None])
+        chances = log_chances(self.network, encoded, batch, moves[:, None])
         # A route that fits exactly may be just out of reach in float32.
         return -chances.nan_to_num(neginf=0.0).mean()
 
@@ -85,7 +85,7 @@ class RoutingTrainer(Trainer):
             offsets = torch.tensor(rng.uniform(size=len(drawn.moves)))
             count, weights = ceil(recipe.moves * n / recipe.n), weigh(drawn.chances.log())
             chosen, weights = thin_out(weights, drawn.chances.flatten(1), count, offsets)
-        chances = log_chances(self.network, encoded, batch.course, drawn.moves, chosen)
+        chances = log_chances(self.network, encoded, batch, drawn.moves, chosen)
         return -((weigh(chances.detach()) if chosen is None else weights) * chances).sum(1).mean()
 
     def end_epoch(self) -> None:

@@ -1,5 +1,7 @@
 """Solutions from a network in training, without gradients."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,12 +10,11 @@ from torch import Tensor
 
 from routebench.arrays import Floats, Ints, Words
 from routebench.kernels.distances import spaces
-from routebench.neural.architecture import Weights
+from routebench.kernels.randomness import streams
 from routebench.neural.compiled.model import decode
-from routebench.neural.compiled.packing import pack_decoder, pack_projections, pack_query
+from routebench.neural.fused.network import Fused
 from routebench.neural.policy import Policy
 from routebench.neural.rules import Rules
-from routebench.neural.tensors.network import Network
 from routebench.neural.tensors.networks import AnyNetwork
 from routebench.neural.tensors.rollouts import roll_out
 from routebench.neural.tensors.threads import in_threads
@@ -21,11 +22,23 @@ from routebench.neural.tensors.walk import Course
 from routebench.problems import END, Instances
 
 
-class Minibatch(NamedTuple):
+@dataclass
+class Minibatch:
     instances: Instances
     rules: Rules
-    course: Course
-    streams: Words
+    device: torch.device
+
+    @cached_property
+    def features(self) -> Tensor:
+        return torch.as_tensor(self.rules.features, device=self.device)
+
+    @cached_property
+    def course(self) -> Course:
+        return Course.of(self.instances, self.rules, self.device)
+
+    @cached_property
+    def streams(self) -> Words:
+        return streams(self.instances, 0)
 
 
 class Samples(NamedTuple):
@@ -38,9 +51,9 @@ class Samples(NamedTuple):
 
 @torch.no_grad()
 def sample(network: AnyNetwork, encoded: Any, batch: Minibatch, policy: Policy) -> Samples:
-    device, steps = batch.course.features.device, batch.rules.most_steps()
-    if isinstance(network, Network) and device.type == "cpu":
-        moves, costs, chances = _compiled(network, encoded, batch, policy, steps)
+    device, steps = batch.device, batch.rules.most_steps()
+    if isinstance(encoded, Fused):
+        moves, costs, chances = _compiled(encoded, batch, policy, steps)
     else:
         words, chances = torch.tensor(batch.streams.view(np.int64), device=device), None
         given = batch.course, policy, words, range(policy.size), steps
@@ -52,18 +65,17 @@ def sample(network: AnyNetwork, encoded: Any, batch: Minibatch, policy: Policy) 
 
 
 def _compiled(
-    network: Network, encoded: Any, batch: Minibatch, policy: Policy, steps: int
+    encoded: Fused, batch: Minibatch, policy: Policy, steps: int
 ) -> tuple[Tensor, Tensor, Tensor | None]:
-    own = {k: v.detach().numpy() for k, v in network.named_parameters(recurse=False)}
-    decoder = pack_decoder(Weights(network.architecture, own))
-    projections, graphs = encoded.projections.detach().numpy(), encoded.graph.detach().numpy()
-    (metric, geometry), count = spaces(batch.instances), len(graphs)
+    (metric, geometry), count = spaces(batch.instances), len(batch.instances)
     chances = np.ones((count, policy.size, steps), np.float32)
 
+    words = batch.streams
+
     def work(rows: slice) -> tuple[Ints, Floats]:
-        packed = pack_projections(projections[rows]), pack_query(graphs[rows])
+        encodings = encoded.encodings._make(part[rows] for part in encoded.encodings)
         problem = batch.rules.rows(rows), metric, geometry[rows]
-        return decode(decoder, packed, problem, policy, batch.streams[rows], steps, chances[rows])
+        return decode(encoded.packed, encodings, problem, policy, words[rows], steps, chances[rows])
 
     moves, costs = map(torch.from_numpy, in_threads(work, count))
     return moves, costs, torch.from_numpy(chances)

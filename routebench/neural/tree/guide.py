@@ -13,8 +13,8 @@ from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.vectors import fold_sum, lane_max, load, splat, store
 from routebench.neural.architecture import Weights
 from routebench.neural.compiled.numerics import ZERO, aligned
-from routebench.neural.compiled.packing import aligned_copy, panels
-from routebench.neural.compiled.products import ROWS, multiply
+from routebench.neural.compiled.packing import Packed, aligned_copy, pack
+from routebench.neural.compiled.products import multiply
 
 _LANES = 64
 
@@ -50,8 +50,8 @@ def guide_of(weights: Weights | None) -> Guide:
         return Guide(*(np.zeros((0,) * axes, np.float32) for axes in (3, 1, 2, 1, 3, 1, 2, 1, 1)))
     own = weights.tensors
     return Guide(
-        embed=panels(own["embed.weight"].T[None])[0],
-        mix=panels(own["mix.weight"].T[None])[0],
+        embed=pack(own["embed.weight"].T).panels,
+        mix=pack(own["mix.weight"].T).panels,
         **{name: aligned_copy(own[f"{name}.weight"].T) for name in ("context", "judge")},
         **{name: aligned_copy(own[f"{name}.weight"][0]) for name in ("policy", "value")},
         **{f"{k}_bias": aligned_copy(own[f"{k}.bias"]) for k in ("embed", "context", "judge")},
@@ -60,9 +60,8 @@ def guide_of(weights: Weights | None) -> Guide:
 
 def new_desk(guide: Guide, states: int, width: int) -> Desk:
     _, inputs, _ = guide.embed.shape
-    hidden, rows = len(guide.policy), width + ROWS
-    features = np.zeros((states * width + ROWS, inputs), np.float32)
-    embedded, mixed = (aligned(rows * hidden).reshape(rows, hidden) for _ in range(2))
+    hidden, features = len(guide.policy), np.zeros((states * width, inputs), np.float32)
+    embedded, mixed = (aligned(width * hidden).reshape(width, hidden) for _ in range(2))
     results = aligned(states * width), aligned(states)
     return Desk(features, embedded, mixed, aligned(2 * hidden), aligned(hidden), *results)
 
@@ -73,10 +72,14 @@ def evaluate(guide: Guide, desk: Desk, starts: Ints) -> None:
     for state in range(len(starts) - 1):
         count = starts[state + 1] - starts[state]
         if count:
-            features = desk.features[starts[state] :]
-            multiply(features, guide.embed, guide.embed_bias, ZERO, False, desk.embedded, count)
+            features, none = desk.features[starts[state] : starts[state + 1]], desk.mixed[:0]
+            multiply(
+                features, Packed(guide.embed, guide.embed_bias, False), ZERO, none, desk.embedded
+            )
             _summarise(desk, desk.embedded, count, guide.context, guide.context_bias)
-            multiply(desk.embedded, guide.mix, desk.summed, ZERO, False, desk.mixed, count)
+            multiply(
+                desk.embedded[:count], Packed(guide.mix, desk.summed, False), ZERO, none, desk.mixed
+            )
             for row in range(count):
                 desk.logits[starts[state] + row] = _rectified_dot(desk.mixed[row], guide.policy)
             _summarise(desk, desk.mixed, count, guide.judge, guide.judge_bias)

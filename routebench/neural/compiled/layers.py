@@ -1,0 +1,110 @@
+"""The encoder's steps, each a tile of rows at a time.
+
+`qkv` and `hidden` have either room for one tile, or a row for each node that keeps what the
+gradients need.
+"""
+
+import numpy as np
+
+from routebench.arrays import Singles
+from routebench.kernels.compiling import kernel, subroutine
+from routebench.kernels.vectors import load, read, store
+from routebench.neural.architecture import HEADS, WIDTH
+from routebench.neural.compiled.attention import (
+    BLOCK_ROWS,
+    Scratch,
+    add_distances,
+    attention_scratch,
+    exponentiate,
+    mix_values,
+    put_node,
+    put_rows,
+    score,
+    take_rows,
+)
+from routebench.neural.compiled.numerics import LOWEST, ZERO
+from routebench.neural.compiled.packing import WORD, Packed
+from routebench.neural.compiled.products import (
+    TILE,
+    add_marked,
+    mark_positive,
+    product,
+    product_scratch,
+)
+
+
+@kernel
+def linear(x: Singles, packed: Packed, base: Singles, out: Singles) -> None:
+    """The product is added to `base`, if that has rows."""
+    scratch = product_scratch()
+    for at in range(0, len(x), TILE):
+        product(x[at : at + TILE], packed, LOWEST, base[at:], out[at:], 0, scratch)
+
+
+@kernel
+def self_attention(
+    x: Singles, packed: Packed, points: Singles, slopes: Singles, qkv: Singles, out: Singles
+) -> None:
+    """`points` is by instance, axis and node. Without a distance term it has no axes."""
+    nodes, width = points.shape[2], out.shape[1]
+    scratch, size = attention_scratch(nodes, width // HEADS), instances_tile(nodes)
+    apart = np.empty((BLOCK_ROWS, nodes), np.float32)
+    for start in range(0, len(x), size):
+        part = qkv[start % len(qkv) :]
+        linear(x[start : start + size], packed, x[:0], part)
+        for at in range(start, min(start + size, len(x)), nodes):
+            own = part[at - start : at - start + nodes]
+            put_nodes(scratch, own, width, 2 * width)
+            for first in range(0, nodes, BLOCK_ROWS):
+                count = score_block(scratch, own, first, points[at // nodes], slopes, apart)
+                mix_values(scratch, exponentiate(scratch.scores, nodes), scratch.block)
+                take_rows(scratch, out[at + first : at + first + count])
+
+
+@kernel
+def instances_tile(nodes: int) -> int:
+    """The rows of as many whole instances as fit in a tile, and at least of one."""
+    return max(1, TILE // nodes) * nodes
+
+
+@subroutine
+def put_nodes(scratch: Scratch, rows: Singles, key: int, value: int) -> None:
+    for node in range(len(rows)):
+        put_node(scratch, node, rows, node * rows.shape[1] + key, node * rows.shape[1] + value)
+
+
+@subroutine
+def score_block(
+    scratch: Scratch, qkv: Singles, first: int, points: Singles, slopes: Singles, apart: Singles
+) -> int:
+    """Return the number of queries in the block, and leave their distances in `apart`."""
+    nodes, count = len(qkv), min(BLOCK_ROWS, len(qkv) - first)
+    put_rows(scratch, qkv[first : first + count])
+    score(scratch)
+    if len(points):
+        for row in range(count):
+            x, y, distances = points[0, first + row], points[1, first + row], apart[row]
+            for node in range(nodes):
+                dx, dy = read(points, node) - x, read(points, nodes + node) - y
+                distances[node] = np.sqrt(dx * dx + dy * dy)
+        add_distances(scratch.scores, slopes, apart[:count], nodes)
+    return count
+
+
+@kernel
+def feed_forward(
+    x: Singles, up: Packed, down: Packed, base: Singles, hidden: Singles, out: Singles
+) -> None:
+    """out = base + down(relu(up(x))). `down` is packed in spans."""
+    marks, scratch = np.empty(TILE, np.uint64), product_scratch()
+    for start in range(0, len(x), TILE):
+        part, sums = x[start : start + TILE], out[start : start + TILE]
+        for at in range(start * WIDTH, start * WIDTH + sums.size, WIDTH):
+            store(out, at, load(base, at, WIDTH) + load(down.bias, 0, WIDTH))
+        for first in range(0, len(up.bias), WORD):
+            units = hidden[
+                start // TILE % len(hidden), first // WORD % hidden.shape[1], : len(part)
+            ]
+            product(part, up, ZERO, base[:0], units, first, scratch)
+            mark_positive(units, marks)
+            add_marked(units, marks, down.panels, first, sums)

@@ -1,0 +1,112 @@
+"""`tensors.network`'s own tensors and results, by way of the compiled steps."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from routebench.arrays import Singles
+from routebench.kernels.distances import spaces
+from routebench.neural.architecture import WIDTH
+from routebench.neural.compiled.arranging import Affine, Arranger, Decoder, basis_of
+from routebench.neural.compiled.encoder import points_of
+from routebench.neural.compiled.packing import pack_decoder
+from routebench.neural.compiled.replay import Replay
+from routebench.neural.compiled.tables import Encodings
+from routebench.neural.fused import steps
+from routebench.neural.rules import Rules
+from routebench.neural.tensors.network import MOMENTUM, Network, NodeEncoder
+from routebench.problems import Instances
+
+_NO_BASE = torch.empty(0, WIDTH)
+
+
+class Fused(NamedTuple):
+    """Embeddings, graphs and the decoder with their gradients; and as arrays for kernels."""
+
+    x: Tensor
+    graphs: Tensor
+    decoder: Decoder
+    packed: Decoder
+    encodings: Encodings
+
+
+class FusedEncoder(NodeEncoder):
+    def embeddings(self, features: Tensor) -> Tensor:
+        if torch.is_autocast_enabled("cpu"):
+            return super().embeddings(features).float()
+        arranger, shape = self._arranger(), self.architecture
+        x = torch.from_numpy(basis_of(shape, features.numpy()))
+        points, nodes = points_of(features.numpy(), shape.distance), features.shape[1]
+        modules: Any = self.layers
+        for k, module in enumerate(modules):
+            qkv, slopes, out, up, down = arranger.layer(k)
+            mixed = steps.self_attention(x, *qkv, slopes, points)
+            inputs, base = (mixed, x) if k else (torch.hstack([mixed, x]), _NO_BASE)
+            if k == 0 and shape.norm == "batch":
+                statistics = _statistics(inputs, out, module.norm1)
+                out = out.scaled(*arranger.scaling("layers.0.norm1", *statistics))
+                x, up = steps.linear(inputs, *out, base), out.then(up)
+            else:
+                x = inputs = _normalised(steps.linear(inputs, *out, base), nodes, module.norm1)
+            x = _normalised(steps.feed_forward(inputs, *up, *down, x), nodes, module.norm2)
+        return x.view(-1, nodes, WIDTH)
+
+    def _arranger(self) -> Arranger:
+        return Arranger(self.architecture, dict(self.named_parameters()), torch)
+
+
+def _normalised(x: Tensor, nodes: int, norm: Any) -> Tensor:
+    if norm.kind == "layer":
+        return norm(x)  # type: ignore[no-any-return]
+    noted: list[Singles] = []
+    out = steps.standardise(x, norm.weight, norm.bias, nodes, norm.kind == "batch", noted)
+    if norm.kind == "batch":
+        _track(norm, *(torch.from_numpy(each[0]) for each in noted), count=len(x))
+    return out
+
+
+def _statistics(inputs: Tensor, affine: Affine, norm: Any) -> tuple[Tensor, Tensor]:
+    """The mean and the variance that a batch norm would find in `affine` of the inputs."""
+    mean = inputs.mean(0) @ affine.matrix + affine.bias
+    variance = (inputs.T.cov(correction=0) @ affine.matrix * affine.matrix).sum(0)
+    _track(norm, mean, variance, count=len(inputs))
+    return mean, variance
+
+
+@torch.no_grad()
+def _track(norm: Any, mean: Tensor, variance: Tensor, count: int) -> None:
+    norm.running_mean.lerp_(mean, MOMENTUM)
+    norm.running_var.lerp_(variance * count / (count - 1), MOMENTUM)
+
+
+class FusedNetwork(FusedEncoder, Network):
+    def encode(self, features: Tensor) -> Any:
+        x = self.embeddings(features)
+        with torch.autocast("cpu", enabled=False):
+            decoder = self._arranger().decoder()
+            graphs = x.sum(1) / x.shape[1] @ decoder.graph
+        rows, bias = x.detach().flatten(0, 1), torch.zeros(decoder.project.shape[1])
+        projections = steps.linear(rows, decoder.project.detach(), bias, _NO_BASE)
+        arrays = (part.detach().numpy() for part in (x, projections.view(*x.shape[:2], -1), graphs))
+        values = decoder._make(
+            [*(part.detach().numpy() for part in decoder[:-1]), decoder.shortcut]
+        )
+        return Fused(x, graphs, decoder, pack_decoder(values), Encodings(*arrays))
+
+
+def log_chances(
+    encoded: Fused, instances: Instances, rules: Rules, moves: Tensor, places: Tensor
+) -> Tensor:
+    x, graphs, decoder, packed, encodings = encoded
+    contexts = graphs[:, None]
+    if not rules.kind.has_depot:
+        firsts = x[torch.arange(len(x))[:, None], moves[..., 0]]
+        contexts = torch.cat([contexts, contexts + firsts @ decoder.anchor], 1)
+    numbers = (np.ascontiguousarray(part.numpy(), np.int32) for part in (moves, places))
+    given = Replay(
+        encodings.projections, contexts.detach().numpy(), rules, *spaces(instances), *numbers
+    )
+    learned = contexts, decoder.step, decoder.remaining, decoder.slopes * x.shape[1] ** 0.5
+    return steps.log_chances(x.flatten(0, 1), decoder.project, *learned, (packed, given))

@@ -1,0 +1,214 @@
+"""The compiled steps as functions of tensors. Each gives its output, and its way back."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from routebench.arrays import Singles
+from routebench.neural.architecture import NORM_EPSILON, WIDTH
+from routebench.neural.compiled import gradients, layers, norms, replay
+from routebench.neural.compiled.arranging import Decoder
+from routebench.neural.compiled.packing import (
+    SPAN,
+    WORD,
+    Packed,
+    aligned_copy,
+    pack,
+    pack_pairs,
+    unpack,
+)
+from routebench.neural.compiled.products import TILE
+from routebench.neural.fused.memory import borrow
+from routebench.neural.tensors.threads import share_out
+
+Way = tuple[Singles, Callable[[Singles], Sequence[Singles | None]]]
+
+
+class _Step(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, step: Callable[..., Way], *inputs: Any) -> Tensor:
+        arrays = (x.detach().numpy() if isinstance(x, Tensor) else x for x in inputs)
+        out, context.back = step(*arrays)
+        return torch.from_numpy(out)
+
+    @staticmethod
+    def backward(context: Any, *wanted: Tensor) -> tuple[Tensor | None, ...]:
+        found = context.back(wanted[0].contiguous().numpy())
+        pairs = zip(context.needs_input_grad, [None, *found], strict=True)
+        return tuple(torch.from_numpy(part) if needed else None for needed, part in pairs)
+
+
+def _differentiable(step: Callable[..., Way]) -> Callable[..., Tensor]:
+    return wraps(step)(lambda *inputs: _Step.apply(step, *inputs))
+
+
+@_differentiable
+def linear(x: Singles, matrix: Singles, bias: Singles, base: Singles) -> Way:
+    out, packed = borrow(len(x), len(bias)), pack_pairs(matrix, bias)
+    share_out(lambda rows: layers.linear(x[rows], packed, base[rows], out[rows]), len(x))
+
+    def back(wanted: Singles) -> Sequence[Singles]:
+        way = _Reverse(x, matrix)
+
+        def work(rows: slice) -> None:
+            gradients.linear_back(
+                x[rows], way.turned, wanted[rows], way.found[rows], way.sums(rows)
+            )
+
+        share_out(work, len(x))
+        return *way.gradients(), wanted
+
+    return out, back
+
+
+@_differentiable
+def self_attention(
+    x: Singles, matrix: Singles, bias: Singles, slopes: Singles, points: Singles
+) -> Way:
+    (count, _, nodes), packed = points.shape, pack_pairs(matrix, bias)
+    qkv, out = borrow(len(x), len(packed.bias)), borrow(len(x), len(bias) // 3)
+
+    def ahead(part: slice) -> None:
+        rows = _times(part, nodes)
+        layers.self_attention(x[rows], packed, points[part], slopes, qkv[rows], out[rows])
+
+    def back(wanted: Singles) -> Sequence[Singles | None]:
+        way = _Reverse(x, matrix)
+
+        def work(part: slice) -> Singles:
+            rows = _times(part, nodes)
+            given = x[rows], way.turned, points[part], slopes, qkv[rows], wanted[rows]
+            return gradients.self_attention_back(*given, way.found[rows], way.sums(rows))
+
+        by_slope = np.sum(share_out(work, count), axis=0)
+        return *way.gradients(), by_slope, None
+
+    share_out(ahead, count)
+    return out, back
+
+
+@_differentiable
+def feed_forward(
+    x: Singles, up: Singles, up_bias: Singles, down: Singles, down_bias: Singles, base: Singles
+) -> Way:
+    tiles, packed = -(-len(x) // TILE), (pack_pairs(up, up_bias), pack(down, down_bias, SPAN))
+    hidden, out = borrow(tiles, len(down) // WORD, TILE, WORD), borrow(len(x), WIDTH)
+
+    def ahead(part: slice) -> None:
+        rows = _times(part, TILE)
+        layers.feed_forward(x[rows], *packed, base[rows], hidden[part], out[rows])
+
+    def back(wanted: Singles) -> Sequence[Singles]:
+        turned = pack(up.T, panel=SPAN), pack_pairs(down.T)
+        found = borrow(len(x), len(turned[0].bias))
+
+        def work(part: slice) -> gradients.UnitSums:
+            shapes = (len(down), found.shape[1]), up_bias.shape, down.shape, down_bias.shape
+            rows, sums = _times(part, TILE), gradients.UnitSums(*map(_zeros, shapes))
+            given = x[rows], *turned, hidden[part], wanted[rows]
+            gradients.feed_forward_back(*given, found[rows], sums)
+            return sums
+
+        by_up, *others = _totals(share_out(work, tiles))
+        return found[:, : len(up)], by_up[:, : len(up)].T, *others, wanted
+
+    share_out(ahead, tiles)
+    return out, back
+
+
+@_differentiable
+def standardise(
+    x: Singles, weight: Singles, bias: Singles, nodes: int, pooled: bool, noted: list[Singles]
+) -> Way:
+    """Over each instance's nodes, or `pooled` over all. The mean and the variance are `noted`."""
+    x = x.reshape(-1, nodes, WIDTH)
+    size, none = nodes * (len(x) if pooled else 1), _zeros((1, WIDTH))
+
+    def means(a: Singles, b: Singles, centres: tuple[Singles, Singles]) -> Singles:
+        sums = np.empty((2, len(x), WIDTH), np.float32)
+        share_out(lambda part: norms.add_up(a, b, centres, part.start, part.stop, sums), len(x))
+        return (sums.sum(1, keepdims=True) if pooled else sums) / size
+
+    def combined(a: Singles, b: Singles, *factors: Singles) -> Singles:
+        out = borrow(len(x) * nodes, WIDTH)
+        share_out(lambda part: norms.combine(a, b, factors, part.start, part.stop, out), len(x))
+        return out
+
+    # Squares about a first node's values lose less to rounding than squares about zero.
+    centre = x[: 1 if pooled else None, 0].copy()
+    shift, square = means(x, x, (centre, centre))
+    mean, variance = noted[:] = centre + shift, np.maximum(square - shift**2, 0)
+    scale = (variance + NORM_EPSILON) ** -0.5
+    factor = weight * scale
+
+    def back(wanted: Singles) -> Sequence[Singles | None]:
+        wanted = wanted.reshape(x.shape)
+        level, tilt = means(wanted, x, (none, mean))
+        slope = -factor * scale**2 * tilt
+        found = combined(wanted, x, factor, slope, -factor * level - slope * mean)
+        return found, size * (tilt * scale).sum(0), size * level.sum(0), None, None, None
+
+    return combined(x, x, factor, none, bias - factor * mean), back
+
+
+@_differentiable
+def log_chances(
+    x: Singles,
+    project: Singles,
+    contexts: Singles,
+    step: Singles,
+    remaining: Singles,
+    slopes: Singles,
+    known: tuple[Decoder, replay.Replay],
+) -> Way:
+    """`known` has the values of the other inputs as the kernels take them."""
+    decoder, given = known[0]._replace(slopes=slopes), known[1]
+    (count, nodes, _), out = given.projections.shape, borrow(*given.places.shape)
+
+    def back(wanted: Singles) -> Sequence[Singles | None]:
+        way, by_context = _Reverse(x, project), np.zeros_like(contexts)
+
+        def work(part: slice) -> replay.DecoderSums:
+            rows = _times(part, nodes)
+            through = x[rows], way.turned, way.found[rows], way.sums(rows)
+            own = given.rows(part), wanted[part], by_context[part]
+            return replay.log_chances_back(decoder, *own, through)
+
+        sums = _totals(share_out(work, count))
+        return *way.gradients()[:2], by_context, *sums, None
+
+    share_out(lambda part: replay.log_chances(decoder, given.rows(part), out[part]), count)
+    return out, back
+
+
+class _Reverse:
+    """The way back through a product. Each thread has sums of its own."""
+
+    def __init__(self, x: Singles, matrix: Singles) -> None:
+        self.turned, self._shape = pack_pairs(matrix.T), matrix.shape
+        self.found = borrow(len(x), len(self.turned.bias))
+        self._sums: dict[int, Packed] = {}
+
+    def sums(self, rows: slice) -> Packed:
+        return self._sums.setdefault(rows.start, pack(_zeros(self._shape)))
+
+    def gradients(self) -> tuple[Singles, Singles, Singles]:
+        """Those of the input, the matrix and the bias."""
+        total = Packed(*_totals([self._sums[start][:2] for start in sorted(self._sums)]))
+        return self.found[:, : self._shape[0]], *unpack(total, self._shape[1])
+
+
+def _times(part: slice, size: int) -> slice:
+    return slice(part.start * size, part.stop * size)
+
+
+def _zeros(shape: tuple[int, ...]) -> Singles:
+    return aligned_copy(np.broadcast_to(np.float32(0), shape))
+
+
+def _totals(parts: Sequence[Sequence[Singles]]) -> list[Singles]:
+    return [sum(others, first) for first, *others in zip(*parts, strict=True)]
