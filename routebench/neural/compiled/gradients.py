@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Singles, Words
+from routebench.arrays import Singles
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.vectors import load, splat, store, where_positive
 from routebench.neural.architecture import HEADS, WIDTH
@@ -16,6 +16,7 @@ from routebench.neural.compiled.attention import (
     BLOCK_LANES,
     BLOCK_ROWS,
     PAIR,
+    Scratch,
     add_products,
     add_slopes,
     attention_scratch,
@@ -27,71 +28,99 @@ from routebench.neural.compiled.attention import (
     through_softmax,
 )
 from routebench.neural.compiled.layers import instances_tile, put_nodes, score_block
-from routebench.neural.compiled.numerics import LOWEST, ONE, ZERO, aligned
-from routebench.neural.compiled.packing import PANEL, SPAN, WORD, Packed
-from routebench.neural.compiled.products import (
-    TILE,
-    add_marked,
-    mark_positive,
-    multiply,
-    product,
-    product_scratch,
-)
+from routebench.neural.compiled.numerics import LOWEST, ONE, ZERO, aligned, unset
+from routebench.neural.compiled.packing import PANEL, SPAN, WORD, Packed, pack
+from routebench.neural.compiled.pairs import product, product_scratch
+from routebench.neural.compiled.products import TILE, Target, fetch, multiply
+from routebench.neural.compiled.sparse import add_marked, mark_positive, turn_marks
+
+
+class Reverse(NamedTuple):
+    """The way back through one product."""
+
+    x: Singles
+    turned: Packed
+    found: Singles
+    sums: Packed
+    scratch: Singles
+    panel: Singles
+
+
+def reverse(x: Singles, turned: Packed, found: Singles, outputs: int) -> Reverse:
+    sums, panel = pack(np.zeros((x.shape[1], outputs), np.float32)), unset(1, TILE, PANEL)
+    return Reverse(x, turned, found, sums, product_scratch(), panel)
 
 
 @kernel
-def linear_back(x: Singles, turned: Packed, wanted: Singles, found: Singles, sums: Packed) -> None:
-    panel, scratch = aligned(TILE * PANEL), product_scratch()
-    for start in range(0, len(x), TILE):
-        inputs, part = x[start : start + TILE], wanted[start : start + TILE]
-        product(part, turned, LOWEST, x[:0], found[start:], 0, scratch)
-        packed = Packed(panel[: len(part) * PANEL].reshape(1, len(part), PANEL), turned.bias, False)
+def linear_back(way: Reverse, wanted: Singles) -> None:
+    for start in range(0, len(wanted), TILE):
+        through_product(way, start, wanted[start : start + TILE], wanted[start + TILE :])
+
+
+@subroutine
+def through_product(way: Reverse, first: int, wanted: Singles, soon: Singles) -> None:
+    """For the rows from `first` on. Meanwhile as many of `soon` are fetched from memory."""
+    (x, turned, found, sums, scratch, panel), none, width = way, wanted[:0], wanted.shape[1]
+    for start in range(0, len(wanted), TILE):
+        part, at = wanted[start : start + TILE], first + start
+        inputs = x[at : at + len(part)]
+        product(part, turned, 0, Target(found[at:], LOWEST, none, inputs), scratch)
+        packed = Packed(panel[:, : len(part)], turned.bias, False)
         for k in range(len(sums.panels)):
             total = load(sums.bias, k * PANEL, PANEL)
             for row in range(len(part)):
-                values = load(part, row * part.shape[1] + k * PANEL, PANEL)
+                values = load(part, row * width + k * PANEL, PANEL)
                 store(panel, row * PANEL, values)
                 total += values
             store(sums.bias, k * PANEL, total)
-            multiply(inputs.T, packed, LOWEST, sums.panels[k], sums.panels[k])
+            ahead = soon[start + k * PANEL * len(part) // width : start + len(part)]
+            multiply(inputs.T, packed, 0, Target(sums.panels[k], LOWEST, sums.panels[k], ahead))
 
 
 @kernel
 def self_attention_back(
-    x: Singles,
-    turned: Packed,
-    points: Singles,
-    slopes: Singles,
-    qkv: Singles,
-    wanted: Singles,
-    found: Singles,
-    sums: Packed,
+    way: Reverse, points: Singles, slopes: Singles, qkv: Singles, wanted: Singles
 ) -> Singles:
     """Return the slopes' gradient. The shares are worked out again, not kept."""
-    nodes, width = points.shape[2], wanted.shape[1]
-    # The way back is attention too, with keys and values in each other's places.
-    ahead, back = attention_scratch(nodes, width // HEADS), attention_scratch(nodes, width // HEADS)
+    nodes, channels = points.shape[2], wanted.shape[1] // HEADS
     size, apart = instances_tile(nodes), np.empty((BLOCK_ROWS, nodes), np.float32)
+    desk = attention_scratch(nodes, channels), attention_scratch(nodes, channels), apart
     by_qkv, by_slope = aligned(size * qkv.shape[1]).reshape(size, qkv.shape[1]), aligned(HEADS)
-    for start in range(0, len(x), size):
-        end = min(start + size, len(x))
+    for start in range(0, len(qkv), size):
+        end = min(start + size, len(qkv))
         for at in range(start, end, nodes):
-            own, gradients = qkv[at : at + nodes], by_qkv[at - start : at - start + nodes]
-            put_nodes(ahead, own, width, 2 * width)
-            put_nodes(back, own, 2 * width, width)
-            clear(gradients)
-            for first in range(0, nodes, BLOCK_ROWS):
-                count = score_block(ahead, own, first, points[at // nodes], slopes, apart)
-                put_rows(back, wanted[at + first : at + first + count])
-                score(back)
-                through_softmax(ahead.scores, exponentiate(ahead.scores, nodes), back.scores, nodes)
-                add_products(ahead.scores, back, gradients, 2 * width)
-                add_products(back.scores, ahead, gradients, width)
-                add_slopes(back.scores, apart[: count * (points.shape[1] > 0)], nodes, by_slope)
-                mix_values(back, splat(ONE, BLOCK_LANES), back.block)
-                take_rows(back, gradients[first : first + count])
-        linear_back(x[start:end], turned, by_qkv[: end - start], found[start:], sums)
+            found, own = (by_qkv[at - start : at - start + nodes], by_slope), qkv[at : at + nodes]
+            _attend_back(desk, own, points[at // nodes], slopes, wanted[at : at + nodes], found)
+        through_product(way, start, by_qkv[: end - start], qkv[end:])
     return by_slope
+
+
+@subroutine
+def _attend_back(
+    desk: tuple[Scratch, Scratch, Singles],
+    qkv: Singles,
+    points: Singles,
+    slopes: Singles,
+    wanted: Singles,
+    found: tuple[Singles, Singles],
+) -> None:
+    """The way back is attention too, with keys and values in each other's places."""
+    (ahead, back, apart), (by_qkv, by_slope), (nodes, width) = desk, found, wanted.shape
+    put_nodes(ahead, qkv, width, 2 * width)
+    put_nodes(back, qkv, 2 * width, width)
+    clear(by_qkv)
+    for first in range(0, nodes, BLOCK_ROWS):
+        fetch(wanted, first * width, BLOCK_ROWS * width)
+        count = score_block(ahead, qkv, first, points, slopes, apart)
+        put_rows(back, wanted[first : first + count])
+        score(back)
+        through_softmax(ahead.scores, exponentiate(ahead.scores, nodes), back.scores, nodes)
+        add_products(ahead.scores, back, by_qkv, 2 * width)
+        add_products(back.scores, ahead, by_qkv, width)
+        if len(points):
+            add_slopes(back.scores, apart[:count], nodes, by_slope)
+        mix_values(back, splat(ONE, BLOCK_LANES), back.block)
+        take_rows(back, by_qkv[first : first + count])
 
 
 @helper
@@ -132,12 +161,12 @@ def feed_forward_back(
             store(sums.down_bias, 0, load(sums.down_bias, 0, WIDTH) + load(part, at, WIDTH))
         for first in range(0, len(sums.up), WORD):
             units, slopes = hidden[start // TILE, first // WORD, : len(part)], by_unit[: len(part)]
-            product(part, turned_down, LOWEST, part[:0], slopes, first, scratch)
+            product(part, turned_down, first, Target(slopes, LOWEST, part[:0], units), scratch)
             mark_positive(units, marks)
             _add_where_on(slopes, units, sums.up_bias[first:])
             add_marked(slopes, marks, turned_up.panels, first, own)
             for row in range(0, len(part), WORD):
-                _turn_marks(marks[row : min(row + WORD, len(part))], columns)
+                turn_marks(marks[row : min(row + WORD, len(part))], columns)
                 add_marked(units[row:].T, columns, outputs, row, sums.down[first:])
                 add_marked(slopes[row:].T, columns, inputs, row, sums.up[first:])
 
@@ -167,19 +196,3 @@ def _add_where_on(values: Singles, units: Singles, sums: Singles) -> None:
     for at in range(0, values.size, WORD):
         total += where_positive(load(units, at, WORD), load(values, at, WORD))
     store(sums, 0, total)
-
-
-@subroutine
-def _turn_marks(rows: Words, columns: Words) -> None:
-    """Transpose a square of bits, by swapping ever smaller corners (Warren, Hacker's Delight)."""
-    for row in range(WORD):
-        columns[row] = rows[row] if row < len(rows) else np.uint64(0)
-    size, low = WORD // 2, np.uint64(2**32 - 1)
-    while size:
-        for first in range(0, WORD, 2 * size):
-            for row in range(first, first + size):
-                change = ((columns[row] >> np.uint64(size)) ^ columns[row + size]) & low
-                columns[row] ^= change << np.uint64(size)
-                columns[row + size] ^= change
-        size //= 2
-        low ^= low << np.uint64(size)

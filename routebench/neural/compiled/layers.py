@@ -24,21 +24,22 @@ from routebench.neural.compiled.attention import (
 )
 from routebench.neural.compiled.numerics import LOWEST, ZERO
 from routebench.neural.compiled.packing import WORD, Packed
-from routebench.neural.compiled.products import (
-    TILE,
-    add_marked,
-    mark_positive,
-    product,
-    product_scratch,
-)
+from routebench.neural.compiled.pairs import product, product_scratch
+from routebench.neural.compiled.products import TILE, Target, fetch
+from routebench.neural.compiled.sparse import add_marked, mark_positive
 
 
 @kernel
 def linear(x: Singles, packed: Packed, base: Singles, out: Singles) -> None:
     """The product is added to `base`, if that has rows."""
-    scratch = product_scratch()
+    _linear(x, packed, base, out, product_scratch())
+
+
+@subroutine
+def _linear(x: Singles, packed: Packed, base: Singles, out: Singles, scratch: Singles) -> None:
     for at in range(0, len(x), TILE):
-        product(x[at : at + TILE], packed, LOWEST, base[at:], out[at:], 0, scratch)
+        target = Target(out[at:], LOWEST, base[at:], x[at + TILE : at + 2 * TILE])
+        product(x[at : at + TILE], packed, 0, target, scratch)
 
 
 @kernel
@@ -48,17 +49,25 @@ def self_attention(
     """`points` is by instance, axis and node. Without a distance term it has no axes."""
     nodes, width = points.shape[2], out.shape[1]
     scratch, size = attention_scratch(nodes, width // HEADS), instances_tile(nodes)
-    apart = np.empty((BLOCK_ROWS, nodes), np.float32)
+    apart, products = np.empty((BLOCK_ROWS, nodes), np.float32), product_scratch()
     for start in range(0, len(x), size):
         part = qkv[start % len(qkv) :]
-        linear(x[start : start + size], packed, x[:0], part)
+        _linear(x[start : start + size], packed, x[:0], part, products)
         for at in range(start, min(start + size, len(x)), nodes):
             own = part[at - start : at - start + nodes]
-            put_nodes(scratch, own, width, 2 * width)
-            for first in range(0, nodes, BLOCK_ROWS):
-                count = score_block(scratch, own, first, points[at // nodes], slopes, apart)
-                mix_values(scratch, exponentiate(scratch.scores, nodes), scratch.block)
-                take_rows(scratch, out[at + first : at + first + count])
+            _attend(scratch, own, points[at // nodes], slopes, apart, out[at : at + nodes])
+
+
+@subroutine
+def _attend(
+    scratch: Scratch, qkv: Singles, points: Singles, slopes: Singles, apart: Singles, out: Singles
+) -> None:
+    put_nodes(scratch, qkv, out.shape[1], 2 * out.shape[1])
+    for first in range(0, len(qkv), BLOCK_ROWS):
+        score_block(scratch, qkv, first, points, slopes, apart)
+        fetch(out, first * out.shape[1], BLOCK_ROWS * out.shape[1])
+        mix_values(scratch, exponentiate(scratch.scores, len(qkv)), scratch.block)
+        take_rows(scratch, out[first : first + BLOCK_ROWS])
 
 
 @kernel
@@ -101,10 +110,10 @@ def feed_forward(
         part, sums = x[start : start + TILE], out[start : start + TILE]
         for at in range(start * WIDTH, start * WIDTH + sums.size, WIDTH):
             store(out, at, load(base, at, WIDTH) + load(down.bias, 0, WIDTH))
+        own = hidden[start // TILE % len(hidden)]
         for first in range(0, len(up.bias), WORD):
-            units = hidden[
-                start // TILE % len(hidden), first // WORD % hidden.shape[1], : len(part)
-            ]
-            product(part, up, ZERO, base[:0], units, first, scratch)
+            units = own[first // WORD % len(own), : len(part)]
+            soon = base[start + TILE + first * TILE // len(up.bias) : start + 2 * TILE]
+            product(part, up, first, Target(units, ZERO, base[:0], soon), scratch)
             mark_positive(units, marks)
             add_marked(units, marks, down.panels, first, sums)

@@ -4,7 +4,7 @@ import numpy as np
 
 from routebench.arrays import Singles
 from routebench.kernels.compiling import helper, kernel
-from routebench.kernels.vectors import Vec, fold_sum, lane_sqrt, load, splat, store
+from routebench.kernels.vectors import Vec, fold_sum, lane_sqrt, load, prefetch, splat, store
 from routebench.neural.architecture import NORM_EPSILON, NORMS, WIDTH
 from routebench.neural.compiled.numerics import ZERO
 from routebench.neural.compiled.packing import PANEL
@@ -43,19 +43,23 @@ def _standardise_channels(x: Singles) -> None:
 
 @kernel
 def add_up(
-    a: Singles, b: Singles, centres: tuple[Singles, Singles], start: int, stop: int, sums: Singles
-) -> None:
-    """For these instances, the sums over their nodes of `a` and of `a` × `b`, both centred."""
-    size = a.shape[1] * WIDTH
+    a: Singles, b: Singles, centres: tuple[Singles, Singles], start: int, stop: int, pooled: bool
+) -> Singles:
+    """The sums of `a` and of `a` × `b`, both centred, for each of these instances or `pooled`."""
+    size, sums = a.shape[1] * WIDTH, np.zeros((2, 1 if pooled else stop - start, WIDTH), np.float32)
     for k in range(start, stop):
         for column in range(0, WIDTH, PANEL):
             plain = products = splat(ZERO, PANEL)
             of_a, of_b = _own(centres[0], k, column), _own(centres[1], k, column)
             for at in range(k * size + column, (k + 1) * size, WIDTH):
+                prefetch(a, at + size)
+                prefetch(b, at + size)
                 plain += load(a, at, PANEL) - of_a
                 products += (load(a, at, PANEL) - of_a) * (load(b, at, PANEL) - of_b)
-            store(sums, k * WIDTH + column, plain)
-            store(sums, (len(a) + k) * WIDTH + column, products)
+            at = (0 if pooled else k - start) * WIDTH + column
+            store(sums, at, load(sums, at, PANEL) + plain)
+            store(sums, at + sums.size // 2, load(sums, at + sums.size // 2, PANEL) + products)
+    return sums
 
 
 @kernel

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from routebench.arrays import Singles
-from routebench.kernels.compiling import kernel
-from routebench.kernels.vectors import WIDE_REGISTERS, load, store
+from routebench.kernels.vectors import WIDE_REGISTERS
 from routebench.neural.architecture import WIDTH
 from routebench.neural.compiled.arranging import Decoder
 from routebench.neural.compiled.numerics import aligned
@@ -25,6 +24,7 @@ class Packed(NamedTuple):
 
     panels: Singles
     bias: Singles
+    # Then the panels are those of `pairs.pack_pairs`.
     paired: bool = False
 
 
@@ -36,32 +36,6 @@ def pack(matrix: np.ndarray, bias: ArrayLike = 0.0, panel: int = PANEL) -> Packe
     offsets = aligned(count * panel)
     offsets[:outputs] = bias
     return Packed(aligned_copy(matrix.reshape(inputs, count, panel).swapaxes(0, 1)), offsets)
-
-
-def pack_pairs(matrix: np.ndarray, bias: ArrayLike = 0.0) -> Packed:
-    """For a faster product, in which a row's rounding depends on the row that it is paired with."""
-    plain = pack(matrix, bias)
-    if matrix.shape[0] % WIDTH or matrix.shape[1] % WORD:
-        return plain
-    return Packed(_seven_terms(plain.panels), plain.bias, paired=True)
-
-
-@kernel
-def _seven_terms(panels: Singles) -> Singles:
-    """For each WIDTH inputs and each two panels, Winograd's combinations of their quarters."""
-    count, depth, _ = panels.shape
-    size = HALF * PANEL
-    terms = aligned(panels.size // 4 * 7).reshape(-1, 7 * HALF, PANEL)
-    for block in range(len(terms)):
-        column, pair = divmod(block, count // 2)
-        for k in range(0, size, PANEL):
-            left, at = (2 * pair * depth + column * WIDTH) * PANEL + k, 7 * block * size + k
-            right = left + depth * PANEL
-            a, b = load(panels, left, PANEL), load(panels, right, PANEL)
-            c, d = load(panels, left + size, PANEL), load(panels, right + size, PANEL)
-            for place, term in enumerate((a, d - b + a, d - b, c - (d - b + a), c, b - a, d)):
-                store(terms, at + place * size, term)
-    return terms
 
 
 def unpack(packed: Packed, outputs: int) -> tuple[Singles, Singles]:

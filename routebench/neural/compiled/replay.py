@@ -30,11 +30,10 @@ from routebench.neural.compiled.attention import (
     through_softmax,
 )
 from routebench.neural.compiled.following import Trail, make_trail, next_block, rewind
-from routebench.neural.compiled.gradients import clear, linear_back
+from routebench.neural.compiled.gradients import Reverse, clear, through_product
 from routebench.neural.compiled.layers import instances_tile, put_nodes
 from routebench.neural.compiled.logits import clip
 from routebench.neural.compiled.numerics import LOG2_E, LOWEST, ONE, ZERO, aligned, exp2
-from routebench.neural.compiled.packing import Packed
 from routebench.neural.compiled.states import LANES, NOWHERE, Course, course_of, padded
 from routebench.neural.rules import Rules
 
@@ -100,11 +99,11 @@ def log_chances_back(
     replay: Replay,
     wanted: Singles,
     by_context: Singles,
-    through: tuple[Singles, Packed, Singles, Packed],
+    way: Reverse,
 ) -> DecoderSums:
-    """The projections' gradient goes on `through` their product, as `linear_back` takes it."""
+    """The projections' gradient is not kept, but goes on its `way` through their product."""
     (_, nodes, width), desk = replay.projections.shape, _make_desk(replay.rules)
-    size, (x, turned, found, products) = instances_tile(nodes), through
+    size, by_row = instances_tile(nodes), replay.projections.reshape(-1, width)
     tile = aligned((size + 1) * width).reshape(size + 1, width)
     sums = DecoderSums(aligned(WIDTH), aligned(len(decoder.remaining)), aligned(HEADS + 1))
     for k in range(len(wanted)):
@@ -123,8 +122,7 @@ def log_chances_back(
         for column in range(0, len(sums.remaining), WIDTH):
             _add_row(sums.remaining, column, load(by_node[nodes], column, WIDTH))
         if at + nodes == size or k == len(wanted) - 1:
-            start, end = k * nodes - at, (k + 1) * nodes
-            linear_back(x[start:end], turned, tile[: end - start], found[start:], products)
+            through_product(way, k * nodes - at, tile[: at + nodes], by_row[(k + 1) * nodes :])
     return sums
 
 

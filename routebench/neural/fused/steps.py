@@ -1,5 +1,6 @@
 """The compiled steps as functions of tensors. Each gives its output, and its way back."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
@@ -12,15 +13,15 @@ from routebench.arrays import Singles
 from routebench.neural.architecture import NORM_EPSILON, WIDTH
 from routebench.neural.compiled import gradients, layers, norms, replay
 from routebench.neural.compiled.arranging import Decoder
+from routebench.neural.compiled.numerics import aligned
 from routebench.neural.compiled.packing import (
     SPAN,
     WORD,
     Packed,
-    aligned_copy,
     pack,
-    pack_pairs,
     unpack,
 )
+from routebench.neural.compiled.pairs import pack_pairs
 from routebench.neural.compiled.products import TILE
 from routebench.neural.fused.memory import borrow
 from routebench.neural.tensors.threads import share_out
@@ -53,13 +54,7 @@ def linear(x: Singles, matrix: Singles, bias: Singles, base: Singles) -> Way:
 
     def back(wanted: Singles) -> Sequence[Singles]:
         way = _Reverse(x, matrix)
-
-        def work(rows: slice) -> None:
-            gradients.linear_back(
-                x[rows], way.turned, wanted[rows], way.found[rows], way.sums(rows)
-            )
-
-        share_out(work, len(x))
+        share_out(lambda rows: gradients.linear_back(way.rows(rows), wanted[rows]), len(x))
         return *way.gradients(), wanted
 
     return out, back
@@ -81,8 +76,8 @@ def self_attention(
 
         def work(part: slice) -> Singles:
             rows = _times(part, nodes)
-            given = x[rows], way.turned, points[part], slopes, qkv[rows], wanted[rows]
-            return gradients.self_attention_back(*given, way.found[rows], way.sums(rows))
+            given = points[part], slopes, qkv[rows], wanted[rows]
+            return gradients.self_attention_back(way.rows(rows), *given)
 
         by_slope = np.sum(share_out(work, count), axis=0)
         return *way.gradients(), by_slope, None
@@ -129,9 +124,11 @@ def standardise(
     size, none = nodes * (len(x) if pooled else 1), _zeros((1, WIDTH))
 
     def means(a: Singles, b: Singles, centres: tuple[Singles, Singles]) -> Singles:
-        sums = np.empty((2, len(x), WIDTH), np.float32)
-        share_out(lambda part: norms.add_up(a, b, centres, part.start, part.stop, sums), len(x))
-        return (sums.sum(1, keepdims=True) if pooled else sums) / size
+        def work(part: slice) -> Singles:
+            return norms.add_up(a, b, centres, part.start, part.stop, pooled)
+
+        parts = share_out(work, len(x))
+        return (np.sum(parts, axis=0) if pooled else np.hstack(parts)) / np.float32(size)
 
     def combined(a: Singles, b: Singles, *factors: Singles) -> Singles:
         out = borrow(len(x) * nodes, WIDTH)
@@ -173,10 +170,8 @@ def log_chances(
         way, by_context = _Reverse(x, project), np.zeros_like(contexts)
 
         def work(part: slice) -> replay.DecoderSums:
-            rows = _times(part, nodes)
-            through = x[rows], way.turned, way.found[rows], way.sums(rows)
-            own = given.rows(part), wanted[part], by_context[part]
-            return replay.log_chances_back(decoder, *own, through)
+            own = given.rows(part), wanted[part], by_context[part], way.rows(_times(part, nodes))
+            return replay.log_chances_back(decoder, *own)
 
         sums = _totals(share_out(work, count))
         return *way.gradients()[:2], by_context, *sums, None
@@ -189,17 +184,19 @@ class _Reverse:
     """The way back through a product. Each thread has sums of its own."""
 
     def __init__(self, x: Singles, matrix: Singles) -> None:
-        self.turned, self._shape = pack_pairs(matrix.T), matrix.shape
-        self.found = borrow(len(x), len(self.turned.bias))
+        self._x, self._turned, self._shape = x, pack_pairs(matrix.T), matrix.shape
+        self._found = borrow(len(x), len(self._turned.bias))
         self._sums: dict[int, Packed] = {}
 
-    def sums(self, rows: slice) -> Packed:
-        return self._sums.setdefault(rows.start, pack(_zeros(self._shape)))
+    def rows(self, rows: slice) -> gradients.Reverse:
+        way = gradients.reverse(self._x[rows], self._turned, self._found[rows], self._shape[1])
+        self._sums[rows.start] = way.sums
+        return way
 
     def gradients(self) -> tuple[Singles, Singles, Singles]:
         """Those of the input, the matrix and the bias."""
         total = Packed(*_totals([self._sums[start][:2] for start in sorted(self._sums)]))
-        return self.found[:, : self._shape[0]], *unpack(total, self._shape[1])
+        return self._found[:, : self._shape[0]], *unpack(total, self._shape[1])
 
 
 def _times(part: slice, size: int) -> slice:
@@ -207,7 +204,7 @@ def _times(part: slice, size: int) -> slice:
 
 
 def _zeros(shape: tuple[int, ...]) -> Singles:
-    return aligned_copy(np.broadcast_to(np.float32(0), shape))
+    return aligned(math.prod(shape)).reshape(shape)
 
 
 def _totals(parts: Sequence[Sequence[Singles]]) -> list[Singles]:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from routebench.arrays import Floats
 from routebench.neural.architecture import WIDTH, Architecture, Weights
 from routebench.neural.compiled.model import CompiledModel
-from routebench.neural.compiled.packing import pack_pairs
+from routebench.neural.compiled.pairs import pack_pairs
 from routebench.neural.decoding import Model, is_compiled, model_for
 from routebench.neural.fused.network import FusedEncoder
 from routebench.neural.policy import Policy

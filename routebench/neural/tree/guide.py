@@ -14,7 +14,7 @@ from routebench.kernels.vectors import fold_sum, lane_max, load, splat, store
 from routebench.neural.architecture import Weights
 from routebench.neural.compiled.numerics import ZERO, aligned
 from routebench.neural.compiled.packing import Packed, aligned_copy, pack
-from routebench.neural.compiled.products import multiply
+from routebench.neural.compiled.products import Target, multiply
 
 _LANES = 64
 
@@ -73,13 +73,11 @@ def evaluate(guide: Guide, desk: Desk, starts: Ints) -> None:
         count = starts[state + 1] - starts[state]
         if count:
             features, none = desk.features[starts[state] : starts[state + 1]], desk.mixed[:0]
-            multiply(
-                features, Packed(guide.embed, guide.embed_bias, False), ZERO, none, desk.embedded
-            )
+            embed = Packed(guide.embed, guide.embed_bias, False)
+            multiply(features, embed, 0, Target(desk.embedded, ZERO, none, none))
             _summarise(desk, desk.embedded, count, guide.context, guide.context_bias)
-            multiply(
-                desk.embedded[:count], Packed(guide.mix, desk.summed, False), ZERO, none, desk.mixed
-            )
+            mix = Packed(guide.mix, desk.summed, False)
+            multiply(desk.embedded[:count], mix, 0, Target(desk.mixed, ZERO, none, none))
             for row in range(count):
                 desk.logits[starts[state] + row] = _rectified_dot(desk.mixed[row], guide.policy)
             _summarise(desk, desk.mixed, count, guide.judge, guide.judge_bias)

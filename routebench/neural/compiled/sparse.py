@@ -1,0 +1,48 @@
+"""Products that skip the zeros which a ReLU leaves: half of all its outputs, or more."""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from routebench.arrays import Singles, Words
+from routebench.kernels.compiling import helper, subroutine
+from routebench.kernels.vectors import lanes_above, load, read, store
+from routebench.neural.compiled.numerics import ZERO
+from routebench.neural.compiled.packing import SPAN, WORD
+
+
+@helper
+def mark_positive(values: Singles, marks: Words) -> None:
+    """For each row, which is a word wide, a bit for each value above zero."""
+    for row in range(len(values)):
+        marks[row] = lanes_above(load(values, row * WORD, WORD), ZERO)
+
+
+@subroutine
+def add_marked(inputs: Singles, marks: Words, spans: Singles, first: int, outputs: Singles) -> None:
+    """outputs += the marked inputs @ a word of the matrix's rows, from `first` on."""
+    down, along = inputs.strides[0] // 4, inputs.strides[1] // 4
+    for span in range(len(spans)):
+        start = (span * spans.shape[1] + first) * SPAN
+        for row in range(len(inputs)):
+            at, bits = row * outputs.shape[1] + span * SPAN, read(marks, row)
+            total = load(outputs, at, SPAN)
+            while bits:
+                k, bits = np.int64(trailing_zeros(bits)), bits & (bits - np.uint64(1))
+                total += load(spans, start + k * SPAN, SPAN) * read(inputs, row * down + k * along)
+            store(outputs, at, total)
+
+
+@subroutine
+def turn_marks(rows: Words, columns: Words) -> None:
+    """Transpose a square of bits, by swapping ever smaller corners (Warren, Hacker's Delight)."""
+    for row in range(WORD):
+        columns[row] = rows[row] if row < len(rows) else np.uint64(0)
+    size, low = WORD // 2, np.uint64(2**32 - 1)
+    while size:
+        for first in range(0, WORD, 2 * size):
+            for row in range(first, first + size):
+                change = ((columns[row] >> np.uint64(size)) ^ columns[row + size]) & low
+                columns[row] ^= change << np.uint64(size)
+                columns[row + size] ^= change
+        size //= 2
+        low ^= low << np.uint64(size)
