@@ -1,9 +1,12 @@
-"""Training throughput beside rl4co's: the paper's model, rollout baseline and batch, on one thread.
+"""Training throughput beside rl4co's: the paper's model, rollout baseline and batch, in float32.
 
-python benchmarks/training.py
+python benchmarks/training.py [--n N]...
 """
 
+import argparse
+import os
 import time
+from statistics import median
 
 import torch
 from measuring import conclude, hold
@@ -14,11 +17,12 @@ from routebench.neural.training.routing import RoutingTrainer
 from routebench.neural.training.team import Team
 
 BATCH = 512
-# n, and the steps that are timed after a first one.
-CASES = (20, 4), (100, 1)
+# By n: the rounds in which both sides take turns, and the steps that are timed after a first one.
+ROUNDS = {20: (7, 4), 100: (1, 1)}
 
 
-def ours(n, steps):
+def ours(n, steps, threads):
+    torch.set_num_threads(threads)
     # Only the first epoch goes without the rollout baseline, and here it has one step.
     trainer = RoutingTrainer(Recipe(problem="tsp", n=n, batch=BATCH, steps=1), Team("cpu"))
     trainer.step(1)
@@ -26,21 +30,27 @@ def ours(n, steps):
     return sum(trainer.step(2 + step) for step in range(steps)) / (time.perf_counter() - started)
 
 
+def theirs(peer, n, steps, threads):
+    request = {"problem": "tsp", "n": n, "batch": BATCH, "steps": steps, "threads": threads}
+    return 1 / peer.ask("train", **request)["seconds"]
+
+
 def main():
-    torch.set_num_threads(1)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--n", type=int, action="append", choices=ROUNDS)
     peer = RL4CO()
-    for n, steps in CASES:
-        theirs = (
-            1
-            / peer.ask("train", problem="tsp", n=n, batch=BATCH, steps=steps, threads=1)["seconds"]
-        )
-        rate = ours(n, steps)
-        hold(
-            f"tsp{n}: {rate:.0f} instances a second over rl4co's {theirs:.0f}",
-            rate / theirs,
-            ">=",
-            3,
-        )
+    for n in parser.parse_args().n or ROUNDS:
+        rounds, steps = ROUNDS[n]
+        for threads in sorted({1, os.cpu_count()}):
+            pairs = [
+                (ours(n, steps, threads), theirs(peer, n, steps, threads)) for _ in range(rounds)
+            ]
+            rate, peers = map(median, zip(*pairs, strict=True))
+            ratios = sorted(a / b for a, b in pairs)
+            name = (
+                f"tsp{n}, {threads} threads: {rate:.0f} instances a second over rl4co's {peers:.0f}"
+            )
+            hold(f"{name} ({ratios[0]:.2f} to {ratios[-1]:.2f})", median(ratios), ">=", 3)
     conclude()
 
 

@@ -32,7 +32,13 @@ from routebench.neural.compiled.numerics import LOWEST, ONE, ZERO, aligned, unse
 from routebench.neural.compiled.packing import PANEL, SPAN, WORD, Packed, pack
 from routebench.neural.compiled.pairs import product, product_scratch
 from routebench.neural.compiled.products import TILE, Target, fetch, multiply
-from routebench.neural.compiled.sparse import add_marked, mark_positive, turn_marks
+from routebench.neural.compiled.sparse import (
+    NARROW,
+    add_marked,
+    mark_positive,
+    through_narrow,
+    turn_marks,
+)
 
 
 class Reverse(NamedTuple):
@@ -145,26 +151,39 @@ def feed_forward_back(
     turned_down: Packed,
     hidden: Singles,
     wanted: Singles,
+    residual: bool,
     found: Singles,
     sums: UnitSums,
 ) -> None:
-    """`turned_up` is packed in spans. Three products of four skip the units that were off."""
-    inputs, outputs = _spans(found.shape[1]), _spans(WIDTH)
-    by_unit, scratch = aligned(TILE * WORD).reshape(TILE, WORD), product_scratch()
+    """Three products of four skip the units that were off.
+
+    `x` is NARROW or whole spans wide, and `turned_up` is packed to match. With `residual`, it is
+    the base too.
+    """
+    narrow, scratch, by_unit = (
+        x.shape[1] == NARROW,
+        product_scratch(),
+        _spans(SPAN).reshape(-1, WORD),
+    )
+    inputs, outputs = _spans(x.shape[1]), _spans(WIDTH)
     marks, columns = np.zeros(TILE, np.uint64), np.empty(WORD, np.uint64)
     for start in range(0, len(x), TILE):
-        part, own = wanted[start : start + TILE], found[start : start + TILE]
-        _put_spans(x[start : start + TILE], inputs)
+        rows = slice(start, start + TILE)
+        part, own = wanted[rows], found[rows]
+        _put_spans(x[rows], inputs)
         _put_spans(part, outputs)
-        clear(own)
-        for at in range(0, part.size, WIDTH):
-            store(sums.down_bias, 0, load(sums.down_bias, 0, WIDTH) + load(part, at, WIDTH))
-        for first in range(0, len(sums.up), WORD):
+        _begin(part, residual, own, sums.down_bias)
+        for first in range(0, len(sums.down), WORD):
             units, slopes = hidden[start // TILE, first // WORD, : len(part)], by_unit[: len(part)]
             product(part, turned_down, first, Target(slopes, LOWEST, part[:0], units), scratch)
             mark_positive(units, marks)
             _add_where_on(slopes, units, sums.up_bias[first:])
-            add_marked(slopes, marks, turned_up.panels, first, own)
+            if narrow:
+                through_narrow(
+                    slopes, marks, x[rows], turned_up.panels[0, first:], own, sums.up[first:]
+                )
+            else:
+                add_marked(slopes, marks, turned_up.panels, first, own)
             for row in range(0, len(part), WORD):
                 turn_marks(marks[row : min(row + WORD, len(part))], columns)
                 add_marked(units[row:].T, columns, outputs, row, sums.down[first:])
@@ -173,21 +192,25 @@ def feed_forward_back(
 
 @kernel
 def _spans(width: int) -> Singles:
-    return aligned(width * TILE).reshape(width // SPAN, TILE, SPAN)
+    """Room for a tile's whole spans. Narrow inputs have none."""
+    return aligned(width // SPAN * SPAN * TILE).reshape(width // SPAN, TILE, SPAN)
 
 
-@subroutine
+@helper
 def _put_spans(rows: Singles, spans: Singles) -> None:
-    whole, rest = divmod(rows.shape[1], SPAN)
     for row in range(len(rows)):
-        for span in range(whole):
-            store(
-                spans,
-                (span * TILE + row) * SPAN,
-                load(rows, row * rows.shape[1] + span * SPAN, SPAN),
-            )
-        for column in range(rest):
-            spans[whole, row, column] = rows[row, whole * SPAN + column]
+        for span in range(len(spans)):
+            store(spans, (span * TILE + row) * SPAN, load(rows[row], span * SPAN, SPAN))
+
+
+@helper
+def _begin(wanted: Singles, residual: bool, found: Singles, by_bias: Singles) -> None:
+    if not residual:
+        clear(found)
+    for at in range(0, wanted.size, WIDTH):
+        store(by_bias, 0, load(by_bias, 0, WIDTH) + load(wanted, at, WIDTH))
+        if residual:
+            store(found, at, load(wanted, at, WIDTH))
 
 
 @helper

@@ -9,7 +9,7 @@ from routebench.arrays import Singles
 from routebench.kernels.vectors import WIDE_REGISTERS
 from routebench.neural.architecture import WIDTH
 from routebench.neural.compiled.arranging import Decoder
-from routebench.neural.compiled.numerics import aligned
+from routebench.neural.compiled.numerics import aligned, unset
 
 # A matrix is stored as panels of so many outputs, each of which a product keeps in registers.
 # A sparse product works on one row at a time, and so has room for a wider span of it.
@@ -38,9 +38,8 @@ def pack(matrix: np.ndarray, bias: ArrayLike = 0.0, panel: int = PANEL) -> Packe
     return Packed(aligned_copy(matrix.reshape(inputs, count, panel).swapaxes(0, 1)), offsets)
 
 
-def unpack(packed: Packed, outputs: int) -> tuple[Singles, Singles]:
-    matrix = packed.panels.swapaxes(0, 1).reshape(packed.panels.shape[1], -1)
-    return matrix[:, :outputs], packed.bias[:outputs]
+def unpack(panels: Singles, outputs: int) -> Singles:
+    return panels.swapaxes(0, 1).reshape(panels.shape[1], -1)[:, :outputs]
 
 
 def pack_decoder(decoder: Decoder) -> Decoder:
@@ -48,6 +47,6 @@ def pack_decoder(decoder: Decoder) -> Decoder:
 
 
 def aligned_copy(values: ArrayLike) -> Singles:
-    array = aligned(np.size(values)).reshape(np.shape(values))
+    array = unset(*np.shape(values))
     array[...] = values
     return array

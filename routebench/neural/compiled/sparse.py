@@ -9,6 +9,9 @@ from routebench.kernels.vectors import lanes_above, load, read, store
 from routebench.neural.compiled.numerics import ZERO
 from routebench.neural.compiled.packing import SPAN, WORD
 
+# So few inputs fit in the registers beside their gradients.
+NARROW = SPAN // 2
+
 
 @helper
 def mark_positive(values: Singles, marks: Words) -> None:
@@ -30,6 +33,22 @@ def add_marked(inputs: Singles, marks: Words, spans: Singles, first: int, output
                 k, bits = np.int64(trailing_zeros(bits)), bits & (bits - np.uint64(1))
                 total += load(spans, start + k * SPAN, SPAN) * read(inputs, row * down + k * along)
             store(outputs, at, total)
+
+
+@subroutine
+def through_narrow(
+    wanted: Singles, marks: Words, x: Singles, weights: Singles, found: Singles, sums: Singles
+) -> None:
+    """Add to the gradients of narrow inputs and of their weights, for a word of marked outputs."""
+    for row in range(len(wanted)):
+        inputs, total = load(x, row * NARROW, NARROW), load(found, row * NARROW, NARROW)
+        bits = read(marks, row)
+        while bits:
+            k, bits = np.int64(trailing_zeros(bits)), bits & (bits - np.uint64(1))
+            gradient = read(wanted, row * WORD + k)
+            total += load(weights, k * NARROW, NARROW) * gradient
+            store(sums, k * NARROW, load(sums, k * NARROW, NARROW) + inputs * gradient)
+        store(found, row * NARROW, total)
 
 
 @subroutine

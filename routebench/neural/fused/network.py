@@ -47,10 +47,11 @@ class FusedEncoder(NodeEncoder):
             if k == 0 and shape.norm == "batch":
                 statistics = _statistics(inputs, out, module.norm1)
                 out = out.scaled(*arranger.scaling("layers.0.norm1", *statistics))
-                x, up = steps.linear(inputs, *out, base), out.then(up)
+                base, up = steps.linear(inputs, *out, base), out.then(up)
             else:
-                x = inputs = _normalised(steps.linear(inputs, *out, base), nodes, module.norm1)
-            x = _normalised(steps.feed_forward(inputs, *up, *down, x), nodes, module.norm2)
+                inputs = _normalised(steps.linear(inputs, *out, base), nodes, module.norm1)
+                base = _NO_BASE
+            x = _normalised(steps.feed_forward(inputs, *up, *down, base), nodes, module.norm2)
         return x.view(-1, nodes, WIDTH)
 
     def _arranger(self) -> Arranger:
@@ -97,8 +98,14 @@ class FusedNetwork(FusedEncoder, Network):
 
 
 def log_chances(
-    encoded: Fused, instances: Instances, rules: Rules, moves: Tensor, places: Tensor
+    encoded: Fused,
+    instances: Instances,
+    rules: Rules,
+    moves: Tensor,
+    places: Tensor,
+    known: Tensor | None,
 ) -> Tensor:
+    """Where the sampler has left the values `known`, only their gradient is worked out."""
     x, graphs, decoder, packed, encodings = encoded
     contexts = graphs[:, None]
     if not rules.kind.has_depot:
@@ -109,4 +116,4 @@ def log_chances(
         encodings.projections, contexts.detach().numpy(), rules, *spaces(instances), *numbers
     )
     learned = contexts, decoder.step, decoder.remaining, decoder.slopes * x.shape[1] ** 0.5
-    return steps.log_chances(x.flatten(0, 1), decoder.project, *learned, (packed, given))
+    return steps.log_chances(x.flatten(0, 1), decoder.project, *learned, (packed, given), known)

@@ -23,6 +23,7 @@ from routebench.neural.compiled.packing import (
 )
 from routebench.neural.compiled.pairs import pack_pairs
 from routebench.neural.compiled.products import TILE
+from routebench.neural.compiled.sparse import NARROW
 from routebench.neural.fused.memory import borrow
 from routebench.neural.tensors.threads import share_out
 
@@ -90,22 +91,26 @@ def self_attention(
 def feed_forward(
     x: Singles, up: Singles, up_bias: Singles, down: Singles, down_bias: Singles, base: Singles
 ) -> Way:
+    """The result is added to `base`, or if that has no rows, to `x`."""
     tiles, packed = -(-len(x) // TILE), (pack_pairs(up, up_bias), pack(down, down_bias, SPAN))
     hidden, out = borrow(tiles, len(down) // WORD, TILE, WORD), borrow(len(x), WIDTH)
+    residual = base if len(base) else x
 
     def ahead(part: slice) -> None:
         rows = _times(part, TILE)
-        layers.feed_forward(x[rows], *packed, base[rows], hidden[part], out[rows])
+        layers.feed_forward(x[rows], *packed, residual[rows], hidden[part], out[rows])
 
     def back(wanted: Singles) -> Sequence[Singles]:
-        turned = pack(up.T, panel=SPAN), pack_pairs(down.T)
-        found = borrow(len(x), len(turned[0].bias))
+        panel = NARROW if len(up) <= NARROW else SPAN
+        turned = pack(up.T, panel=panel), pack_pairs(down.T)
+        inputs = np.pad(x, ((0, 0), (0, -len(up) % panel))) if len(up) % panel else x
+        found = borrow(*inputs.shape)
 
         def work(part: slice) -> gradients.UnitSums:
             shapes = (len(down), found.shape[1]), up_bias.shape, down.shape, down_bias.shape
             rows, sums = _times(part, TILE), gradients.UnitSums(*map(_zeros, shapes))
-            given = x[rows], *turned, hidden[part], wanted[rows]
-            gradients.feed_forward_back(*given, found[rows], sums)
+            given = inputs[rows], *turned, hidden[part], wanted[rows]
+            gradients.feed_forward_back(*given, not len(base), found[rows], sums)
             return sums
 
         by_up, *others = _totals(share_out(work, tiles))
@@ -160,11 +165,12 @@ def log_chances(
     step: Singles,
     remaining: Singles,
     slopes: Singles,
-    known: tuple[Decoder, replay.Replay],
+    arrays: tuple[Decoder, replay.Replay],
+    known: Singles | None,
 ) -> Way:
-    """`known` has the values of the other inputs as the kernels take them."""
-    decoder, given = known[0]._replace(slopes=slopes), known[1]
-    (count, nodes, _), out = given.projections.shape, borrow(*given.places.shape)
+    """`arrays` has the values of the other inputs as the kernels take them."""
+    decoder, given = arrays[0]._replace(slopes=slopes), arrays[1]
+    count, nodes, _ = given.projections.shape
 
     def back(wanted: Singles) -> Sequence[Singles | None]:
         way, by_context = _Reverse(x, project), np.zeros_like(contexts)
@@ -174,8 +180,11 @@ def log_chances(
             return replay.log_chances_back(decoder, *own)
 
         sums = _totals(share_out(work, count))
-        return *way.gradients()[:2], by_context, *sums, None
+        return *way.gradients()[:2], by_context, *sums, None, None
 
+    if known is not None:
+        return known, back
+    out = borrow(*given.places.shape)
     share_out(lambda part: replay.log_chances(decoder, given.rows(part), out[part]), count)
     return out, back
 
@@ -195,8 +204,9 @@ class _Reverse:
 
     def gradients(self) -> tuple[Singles, Singles, Singles]:
         """Those of the input, the matrix and the bias."""
-        total = Packed(*_totals([self._sums[start][:2] for start in sorted(self._sums)]))
-        return self._found[:, : self._shape[0]], *unpack(total, self._shape[1])
+        panels, bias = _totals([self._sums[start][:2] for start in sorted(self._sums)])
+        inputs, outputs = self._shape
+        return self._found[:, :inputs], unpack(panels, outputs), bias[:outputs]
 
 
 def _times(part: slice, size: int) -> slice:

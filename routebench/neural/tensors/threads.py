@@ -1,8 +1,10 @@
 """Kernels on as many threads as torch has."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
@@ -11,11 +13,24 @@ import torch
 
 Result = TypeVar("Result")
 _MOST_THREADS = 1024
+_lent = ContextVar("lent", default=0)
+
+
+@contextmanager
+def threads_lent() -> Iterator[None]:
+    """Leave torch one thread. Its others would spin after each operation, in the kernels' way."""
+    token = _lent.set(torch.get_num_threads())
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(_lent.get())
+        _lent.reset(token)
 
 
 def share_out(work: Callable[[slice], Result], count: int) -> list[Result]:
     """Call `work` on a slice of the rows for each thread."""
-    threads = min(torch.get_num_threads(), count)
+    threads = min(max(torch.get_num_threads(), _lent.get()), count)
     first, *others = (
         slice(count * k // threads, count * (k + 1) // threads) for k in range(threads)
     )

@@ -13,13 +13,22 @@ from routebench.problems import END
 
 
 def log_chances(
-    network: AnyNetwork, encoded: Any, batch: Minibatch, moves: Tensor, chosen: Tensor | None = None
+    network: AnyNetwork,
+    encoded: Any,
+    batch: Minibatch,
+    moves: Tensor,
+    chosen: Tensor | None = None,
+    chances: Tensor | None = None,
 ) -> Tensor:
-    """By instance, and then for all samples' moves in a row, or for the `chosen` places in it."""
+    """By instance, and then for all samples' moves in a row, or for the `chosen` places in it.
+
+    The `chances` that the sampler reported spare the kernels the way ahead.
+    """
     if isinstance(encoded, fused.Fused):
         every = torch.arange(moves[0].numel()).expand(len(moves), -1)
         places = every if chosen is None else chosen
-        return fused.log_chances(encoded, batch.instances, batch.rules, moves, places)
+        known = None if chances is None else chances.flatten(1).gather(1, places).log()
+        return fused.log_chances(encoded, batch.instances, batch.rules, moves, places, known)
     view, made = _views(batch.course, moves, chosen), moves.flatten(1).long()
     made = made if chosen is None else made.gather(1, chosen)
     logits = network.replayed(encoded, view, moves.shape[2])

@@ -1,5 +1,6 @@
 """Training a routing policy, by REINFORCE or by imitating ruin-recreate."""
 
+from contextlib import nullcontext
 from functools import cached_property
 from math import ceil
 from typing import Any
@@ -14,6 +15,7 @@ from routebench.neural.fused.network import FusedNetwork
 from routebench.neural.policy import SAMPLE, SAMPLE_EVERY_START, Policy
 from routebench.neural.rules import rules_for
 from routebench.neural.tensors.networks import new_network, weights_of
+from routebench.neural.tensors.threads import threads_lent
 from routebench.neural.training.baselines import BASELINES
 from routebench.neural.training.drawing import BATCHES, fresh, generator
 from routebench.neural.training.optimising import part_of, within
@@ -43,6 +45,11 @@ class RoutingTrainer(Trainer):
         return BASELINES[self.recipe.baseline](self.recipe, self.network, self.team)
 
     def step(self, step: int) -> int:
+        compiled = isinstance(self.network, FusedNetwork) and self.recipe.precision == "float32"
+        with threads_lent() if compiled else nullcontext():
+            return self._step(step)
+
+    def _step(self, step: int) -> int:
         recipe, team = self.recipe, self.team
         sizes = generator(recipe.seed, BATCHES, step, team.size)
         n = recipe.skewed(int(sizes.randint(recipe.sizes[0], recipe.n + 1)))
@@ -85,7 +92,7 @@ class RoutingTrainer(Trainer):
             offsets = torch.tensor(rng.uniform(size=len(drawn.moves)))
             count, weights = ceil(recipe.moves * n / recipe.n), weigh(drawn.chances.log())
             chosen, weights = thin_out(weights, drawn.chances.flatten(1), count, offsets)
-        chances = log_chances(self.network, encoded, batch, drawn.moves, chosen)
+        chances = log_chances(self.network, encoded, batch, drawn.moves, chosen, drawn.chances)
         return -((weigh(chances.detach()) if chosen is None else weights) * chances).sum(1).mean()
 
     def end_epoch(self) -> None:
