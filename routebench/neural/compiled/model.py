@@ -9,6 +9,7 @@ from routebench.neural.compiled.arranging import Arranger, Decoder
 from routebench.neural.compiled.beams import beam_search
 from routebench.neural.compiled.encoder import Encoder, Packer
 from routebench.neural.compiled.layers import linear
+from routebench.neural.compiled.norms import node_means
 from routebench.neural.compiled.numerics import unset
 from routebench.neural.compiled.packing import Packed, pack, pack_decoder
 from routebench.neural.compiled.rollouts import roll_out
@@ -31,8 +32,9 @@ class CompiledModel:
         self._project, self._graph = packer(self._decoder.project), pack(self._decoder.graph)
 
     def encode(self, features: Singles) -> Encodings:
-        x, projections = (part.reshape(*features.shape[:2], -1) for part in self._nodes(features))
-        return Encodings(x, projections, _product(x.mean(1), self._graph))
+        (x, projections), (count, nodes) = self._nodes(features), features.shape[:2]
+        graphs = _product(node_means(x, nodes), self._graph)
+        return Encodings(x.reshape(count, nodes, -1), projections.reshape(count, nodes, -1), graphs)
 
     def _nodes(self, features: Singles) -> tuple[Singles, Singles]:
         x = self._encoder.embeddings(features)

@@ -81,3 +81,14 @@ def combine(
 def _own(values: Singles, k: int, column: int) -> Vec:
     """`values` has a row for each instance, or one for all."""
     return load(values, min(k, len(values) - 1) * WIDTH + column, PANEL)
+
+
+@kernel
+def node_means(x: Singles, nodes: int) -> Singles:
+    means = np.empty((len(x) // nodes, WIDTH), np.float32)
+    for k in range(len(means)):
+        total = splat(ZERO, WIDTH)
+        for row in range(k * nodes, (k + 1) * nodes):
+            total += load(x, row * WIDTH, WIDTH)
+        store(means, k * WIDTH, total / nodes)
+    return means

@@ -40,4 +40,4 @@ def unset(*shape: int) -> Singles:
     """An array that starts on a cache line, for a kernel to fill."""
     size = math.prod(shape)
     room = np.empty(size + 16, np.float32)
-    return room[-room.ctypes.data % 64 // 4 :][:size].reshape(shape)
+    return room[-room.__array_interface__["data"][0] % 64 // 4 :][:size].reshape(shape)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from routebench.arrays import Singles
 from routebench.kernels.distances import spaces
@@ -23,7 +24,7 @@ _NO_BASE = torch.empty(0, WIDTH)
 
 
 class Fused(NamedTuple):
-    """Embeddings, graphs and the decoder with their gradients; and as arrays for kernels."""
+    """Embeddings by row, graphs and the decoder with their gradients; and as arrays for kernels."""
 
     x: Tensor
     graphs: Tensor
@@ -34,8 +35,11 @@ class Fused(NamedTuple):
 
 class FusedEncoder(NodeEncoder):
     def embeddings(self, features: Tensor) -> Tensor:
+        return self._rows(features).view(*features.shape[:2], WIDTH)
+
+    def _rows(self, features: Tensor) -> Tensor:
         if torch.is_autocast_enabled("cpu"):
-            return super().embeddings(features).float()
+            return super().embeddings(features).float().flatten(0, 1)
         arranger, shape = self._arranger(), self.architecture
         x = torch.from_numpy(basis_of(shape, features.numpy()))
         points, nodes = points_of(features.numpy(), shape.distance), features.shape[1]
@@ -52,7 +56,7 @@ class FusedEncoder(NodeEncoder):
                 inputs = _normalised(steps.linear(inputs, *out, base), nodes, module.norm1)
                 base = _NO_BASE
             x = _normalised(steps.feed_forward(inputs, *up, *down, base), nodes, module.norm2)
-        return x.view(-1, nodes, WIDTH)
+        return x
 
     def _arranger(self) -> Arranger:
         return Arranger(self.architecture, dict(self.named_parameters()), torch)
@@ -84,17 +88,20 @@ def _track(norm: Any, mean: Tensor, variance: Tensor, count: int) -> None:
 
 class FusedNetwork(FusedEncoder, Network):
     def encode(self, features: Tensor) -> Any:
-        x = self.embeddings(features)
-        with torch.autocast("cpu", enabled=False):
-            decoder = self._arranger().decoder()
-            graphs = x.sum(1) / x.shape[1] @ decoder.graph
-        rows, bias = x.detach().flatten(0, 1), torch.zeros(decoder.project.shape[1])
-        projections = steps.linear(rows, decoder.project.detach(), bias, _NO_BASE)
-        arrays = (part.detach().numpy() for part in (x, projections.view(*x.shape[:2], -1), graphs))
-        values = decoder._make(
+        x, (count, nodes) = self._rows(features), features.shape[:2]
+        decoder = self._arranger().decoder()
+        graphs = _product(steps.node_means(x, nodes), decoder.graph)
+        projections = _product(x.detach(), decoder.project.detach())
+        by_node = (part.detach().view(count, nodes, -1).numpy() for part in (x, projections))
+        encodings = Encodings._make([*by_node, graphs.detach().numpy()])
+        values = Decoder._make(
             [*(part.detach().numpy() for part in decoder[:-1]), decoder.shortcut]
         )
-        return Fused(x, graphs, decoder, pack_decoder(values), Encodings(*arrays))
+        return Fused(x, graphs, decoder, pack_decoder(values), encodings)
+
+
+def _product(x: Tensor, matrix: Tensor) -> Tensor:
+    return steps.linear(x, matrix, torch.zeros(matrix.shape[1]), _NO_BASE)
 
 
 def log_chances(
@@ -107,13 +114,14 @@ def log_chances(
 ) -> Tensor:
     """Where the sampler has left the values `known`, only their gradient is worked out."""
     x, graphs, decoder, packed, encodings = encoded
-    contexts = graphs[:, None]
+    contexts, nodes = graphs[:, None], instances.nodes
     if not rules.kind.has_depot:
-        firsts = x[torch.arange(len(x))[:, None], moves[..., 0]]
-        contexts = torch.cat([contexts, contexts + firsts @ decoder.anchor], 1)
+        rows = torch.arange(0, len(x), nodes)[:, None] + moves[..., 0]
+        anchors = _product(functional.embedding(rows.flatten(), x, sparse=True), decoder.anchor)
+        contexts = torch.cat([contexts, contexts + anchors.view(*rows.shape, WIDTH)], 1)
     numbers = (np.ascontiguousarray(part.numpy(), np.int32) for part in (moves, places))
     given = Replay(
         encodings.projections, contexts.detach().numpy(), rules, *spaces(instances), *numbers
     )
-    learned = contexts, decoder.step, decoder.remaining, decoder.slopes * x.shape[1] ** 0.5
-    return steps.log_chances(x.flatten(0, 1), decoder.project, *learned, (packed, given), known)
+    learned = contexts, decoder.step, decoder.remaining, decoder.slopes * nodes**0.5
+    return steps.log_chances(x, decoder.project, *learned, (packed, given), known)

@@ -158,6 +158,16 @@ def standardise(
 
 
 @_differentiable
+def node_means(x: Singles, nodes: int) -> Way:
+    def back(wanted: Singles) -> Sequence[Singles | None]:
+        found = borrow(len(wanted), nodes, WIDTH)
+        found[:] = wanted[:, None] / nodes
+        return found.reshape(x.shape), None
+
+    return norms.node_means(x, nodes), back
+
+
+@_differentiable
 def log_chances(
     x: Singles,
     project: Singles,

@@ -83,5 +83,5 @@ class HalfPrecisionModel(CompiledModel):
     @torch.inference_mode()
     def _nodes(self, features: Singles) -> tuple[Singles, Singles]:
         with torch.autocast("cpu", torch.bfloat16):
-            x = self._network.embeddings(torch.from_numpy(features))
+            x = self._network.embeddings(torch.from_numpy(features)).flatten(0, 1)
             return x.float().numpy(), (x @ self._half_project).float().numpy()
