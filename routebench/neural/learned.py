@@ -31,6 +31,7 @@ class LearnedSolver(Solver[Instances]):
     threaded = True
 
     model: ClassVar[str] = "attention"
+    revision: ClassVar[int] = 1
 
     weights: str = "paper"
 
@@ -66,7 +67,7 @@ class LearnedSolver(Solver[Instances]):
         return bound
 
     def version(self) -> str:
-        return f"1 weights {self.checksum[:12]}"
+        return f"{self.revision} weights {self.checksum[:12]}"
 
 
 def _prize_kind(instances: Instances) -> str:

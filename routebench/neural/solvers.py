@@ -18,6 +18,7 @@ _MAX_LOADS_PER_NODE = 100
 @dataclass(kw_only=True)
 class _NetworkSolver(LearnedSolver):
     uses_device = True
+    revision = 2
 
     precision: Literal["float32", "bf16"] = "float32"
 
@@ -118,6 +119,7 @@ class Pointer(_NetworkSolver):
     max_n = 1000
     threaded = False
     model = "pointer"
+    revision = 1
 
     weights: str = "bundled"
     samples: int = 1

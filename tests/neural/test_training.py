@@ -72,8 +72,14 @@ def test_learning_from_a_few_moves_has_the_expectation_of_learning_from_all():
     for offset in np.linspace(0, 1, 2000, endpoint=False):
         places, few = thin_out(weights, drawn.chances.flatten(1), 5, torch.full((4,), offset))
         total += (few * chances.gather(1, places)).sum() / 2000
-    chosen = log_chances(network, encoded, batch, drawn.moves, places)
-    torch.testing.assert_close(chosen, chances.gather(1, places), atol=2e-5, rtol=1e-4)
+    for order, known in ((places, None), (places.flip(1), None), (places, drawn.chances)):
+        chosen, truth = (
+            log_chances(network, encoded, batch, drawn.moves, order, known),
+            chances.gather(1, order),
+        )
+        torch.testing.assert_close(chosen, truth, atol=2e-5, rtol=1e-4)
+        ours, theirs = (gradient(network, (few * each).sum()) for each in (chosen, truth))
+        assert 0 < theirs.norm() > 1e4 * (ours - theirs).norm()
     thinned, whole = (gradient(network, loss) for loss in (total, (weights * chances).sum()))
     assert (thinned - whole).norm() < 0.02 * whole.norm()
 
@@ -123,14 +129,14 @@ def test_entropy_keeps_a_policy_in_doubt(moves):
     instances, spreads = routebench.InstanceSet("tsp", 10, 4321).first(50), []
     for entropy in (0, 3):
         train(
-            output=f"at{entropy}", epochs=1, steps=30, baseline="mean", moves=moves, entropy=entropy
+            output=f"at{entropy}", epochs=1, steps=60, baseline="mean", moves=moves, entropy=entropy
         )
         one, other = (
             objectives(f"am-sampling:weights=at{entropy},samples=1,seed={k}", instances)
             for k in (0, 1)
         )
         spreads.append(np.abs(one - other).mean())
-    assert spreads[1] > 1.5 * spreads[0]
+    assert spreads[1] > 2 * spreads[0]
 
 
 @pytest.mark.parametrize(("skew", "median"), [(0, 60), (1, 40), (2, 30)])

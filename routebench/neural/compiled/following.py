@@ -99,7 +99,7 @@ def _go_to(trail: Trail, course: Course, route: Ints, place: int, step: int) -> 
         states.table[:] = NOWHERE
         state, done = move(states, course, state, node, np.float32(leg), 1 - state), done + 1
     trail.cursor[1], trail.cursor[2] = place, state
-    return state
+    return int(state)
 
 
 @helper

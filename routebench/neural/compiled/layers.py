@@ -72,8 +72,8 @@ def _attend(
 
 @kernel
 def instances_tile(nodes: int) -> int:
-    """The rows of as many whole instances as fit in a tile, and at least of one."""
-    return max(1, TILE // nodes) * nodes
+    """The rows of as many whole instances as fit in two tiles, and at least of one."""
+    return max(1, 2 * TILE // nodes) * nodes
 
 
 @subroutine

@@ -29,15 +29,19 @@ def exp2(x: Vec) -> Vec:
 
 
 @kernel
-def aligned(size: int) -> Singles:
-    """Zeros that start on a cache line."""
-    room = np.zeros(size + 16, np.float32)
+def on_a_line(size: int) -> Singles:
+    """Room that starts on a cache line."""
+    room = np.empty(size + 16, np.float32)
     start = (-np.int64(room.ctypes.data) & 63) // 4
     return room[start : start + size]
 
 
+@kernel
+def aligned(size: int) -> Singles:
+    zeros = on_a_line(size)
+    zeros[:] = 0
+    return zeros
+
+
 def unset(*shape: int) -> Singles:
-    """An array that starts on a cache line, for a kernel to fill."""
-    size = math.prod(shape)
-    room = np.empty(size + 16, np.float32)
-    return room[-room.__array_interface__["data"][0] % 64 // 4 :][:size].reshape(shape)
+    return on_a_line(math.prod(shape)).reshape(shape)

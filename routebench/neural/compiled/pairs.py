@@ -10,7 +10,7 @@ from routebench.arrays import Singles
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.vectors import load, splat, store
 from routebench.neural.architecture import WIDTH
-from routebench.neural.compiled.numerics import ZERO, aligned
+from routebench.neural.compiled.numerics import ZERO, on_a_line
 from routebench.neural.compiled.packing import HALF, PANEL, WORD, Packed, pack
 from routebench.neural.compiled.products import ROWS, TILE, Target, fetch, multiply, put, six_sums
 
@@ -31,7 +31,7 @@ def pack_pairs(matrix: np.ndarray, bias: ArrayLike = 0.0) -> Packed:
 def _seven_terms(panels: Singles) -> Singles:
     """For each WIDTH inputs and each two panels, the combinations of their quarters."""
     count, depth, _ = panels.shape
-    terms = aligned(panels.size // 4 * 7).reshape(-1, 7 * HALF, PANEL)
+    terms = on_a_line(panels.size // 4 * 7).reshape(-1, 7 * HALF, PANEL)
     for block in range(len(terms)):
         column, pair = divmod(block, count // 2)
         for k in range(0, _TERM, PANEL):
@@ -46,7 +46,7 @@ def _seven_terms(panels: Singles) -> Singles:
 
 @kernel
 def product_scratch() -> Singles:
-    return aligned(_PRODUCTS + 7 * _PRODUCT)
+    return on_a_line(_PRODUCTS + 7 * _PRODUCT)
 
 
 @subroutine

@@ -55,9 +55,9 @@ class Replay(NamedTuple):
     places: Ints
 
     def rows(self, chosen: slice) -> "Replay":
-        projections, contexts, rules, metric, *others = self
-        first = projections[chosen], contexts[chosen], rules.rows(chosen), metric
-        return self._make([*first, *(array[chosen] for array in others)])
+        names = "projections", "contexts", "geometry", "moves", "places"
+        arrays = {name: getattr(self, name)[chosen] for name in names}
+        return self._replace(rules=self.rules.rows(chosen), **arrays)
 
 
 class DecoderSums(NamedTuple):

@@ -10,16 +10,21 @@ from collections import defaultdict
 import numpy as np
 
 from routebench.arrays import Singles
-from routebench.neural.compiled.numerics import unset
 
 _idle: defaultdict[int, list[Singles]] = defaultdict(list)
+
+
+def _new(size: int) -> Singles:
+    """NumPy asks for huge pages, and numba does not."""
+    room = np.empty(size + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :]
 
 
 def borrow(*shape: int) -> Singles:
     """Its memory comes back when its last view is gone."""
     size = math.prod(shape)
     room = 1 << size.bit_length()
-    block = _idle[room].pop() if _idle[room] else unset(room)
+    block = _idle[room].pop() if _idle[room] else _new(room)
     # Views of a slice would hold on to the block, and not to the slice.
     array = np.asarray(block[:size].data)
     weakref.finalize(array, _idle[room].append, block)

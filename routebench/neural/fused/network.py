@@ -68,7 +68,8 @@ def _normalised(x: Tensor, nodes: int, norm: Any) -> Tensor:
     noted: list[Singles] = []
     out = steps.standardise(x, norm.weight, norm.bias, nodes, norm.kind == "batch", noted)
     if norm.kind == "batch":
-        _track(norm, *(torch.from_numpy(each[0]) for each in noted), count=len(x))
+        mean, variance = (torch.from_numpy(each[0]) for each in noted)
+        _track(norm, mean, variance, len(x))
     return out
 
 
@@ -76,7 +77,7 @@ def _statistics(inputs: Tensor, affine: Affine, norm: Any) -> tuple[Tensor, Tens
     """The mean and the variance that a batch norm would find in `affine` of the inputs."""
     mean = inputs.mean(0) @ affine.matrix + affine.bias
     variance = (inputs.T.cov(correction=0) @ affine.matrix * affine.matrix).sum(0)
-    _track(norm, mean, variance, count=len(inputs))
+    _track(norm, mean, variance, len(inputs))
     return mean, variance
 
 

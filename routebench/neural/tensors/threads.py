@@ -28,6 +28,10 @@ def threads_lent() -> Iterator[None]:
         _lent.reset(token)
 
 
+def are_threads_lent() -> bool:
+    return _lent.get() > 0
+
+
 def share_out(work: Callable[[slice], Result], count: int) -> list[Result]:
     """Call `work` on a slice of the rows for each thread."""
     threads = min(max(torch.get_num_threads(), _lent.get()), count)

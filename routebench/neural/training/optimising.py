@@ -1,11 +1,13 @@
 """One step of gradient descent, by Adam or by Muon, in a form that can be saved."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from routebench.neural.tensors.threads import are_threads_lent, share_out
 from routebench.neural.training.team import Team
 
 _MAX_NORM = 1.0
@@ -26,10 +28,17 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
-        for matrix in group["params"]:
+        matrices, aheads = group["params"], []
+        for matrix in matrices:
             momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
-            ahead = matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
-            matrix.sub_(_orthogonal(ahead), alpha=group["lr"] * 0.2 * max(matrix.shape) ** 0.5)
+            aheads.append(matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM))
+
+        def work(part: slice) -> list[Tensor]:
+            return [_orthogonal(ahead) for ahead in aheads[part]]
+
+        parts = share_out(work, len(aheads)) if are_threads_lent() else [work(slice(None))]
+        for matrix, change in zip(matrices, chain(*parts), strict=True):
+            matrix.sub_(change, alpha=group["lr"] * 0.2 * max(matrix.shape) ** 0.5)
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:

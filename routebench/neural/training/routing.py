@@ -16,7 +16,7 @@ from routebench.neural.policy import SAMPLE, SAMPLE_EVERY_START, Policy
 from routebench.neural.rules import rules_for
 from routebench.neural.tensors.networks import new_network, weights_of
 from routebench.neural.tensors.threads import threads_lent
-from routebench.neural.training.baselines import BASELINES
+from routebench.neural.training.baselines import BASELINES, Baseline
 from routebench.neural.training.drawing import BATCHES, fresh, generator
 from routebench.neural.training.optimising import part_of, within
 from routebench.neural.training.recipe import Recipe
@@ -40,9 +40,10 @@ class RoutingTrainer(Trainer):
         self._references: dict[str, Tensor] = {}
 
     @cached_property
-    def baseline(self) -> Any:
+    def baseline(self) -> Baseline:
         """Made on first use, so that it sees the weights that training starts from."""
-        return BASELINES[self.recipe.baseline](self.recipe, self.network, self.team)
+        kind = Baseline if self.recipe.algorithm == "imitation" else BASELINES[self.recipe.baseline]
+        return kind(self.recipe, self.network, self.team)
 
     def step(self, step: int) -> int:
         compiled = isinstance(self.network, FusedNetwork) and self.recipe.precision == "float32"
@@ -69,7 +70,7 @@ class RoutingTrainer(Trainer):
     def _imitation_loss(self, encoded: Any, batch: Minibatch) -> Tensor:
         moves = torch.tensor(taught_moves(batch.instances, batch.rules), device=self.team.device)
         chances = log_chances(self.network, encoded, batch, moves[:, None])
-        # A route that fits exactly may be just out of reach in float32.
+        # A route that fits exactly may be just out of reach in float32. The kernels give that 0.
         return -chances.nan_to_num(neginf=0.0).mean()
 
     def _reinforce_loss(
@@ -96,8 +97,7 @@ class RoutingTrainer(Trainer):
         return -((weigh(chances.detach()) if chosen is None else weights) * chances).sum(1).mean()
 
     def end_epoch(self) -> None:
-        if self.recipe.algorithm == "reinforce":
-            self.baseline.end_epoch()
+        self.baseline.end_epoch()
 
     def validate(self) -> dict[str, float]:
         """The greedy objective, and its gap in percent to ruin-recreate's."""
@@ -118,11 +118,9 @@ class RoutingTrainer(Trainer):
 
     def state(self) -> dict[str, Tensor]:
         state = super().state() | within("reference", self._references)
-        reinforces = self.recipe.algorithm == "reinforce"
-        return state | within("baseline", self.baseline.state() if reinforces else {})
+        return state | within("baseline", self.baseline.state())
 
     def load(self, state: dict[str, Tensor]) -> None:
         super().load(state)
-        if self.recipe.algorithm == "reinforce":
-            self.baseline.load(part_of("baseline", state))
+        self.baseline.load(part_of("baseline", state))
         self._references = part_of("reference", state)

@@ -12,6 +12,7 @@ from routebench.arrays import Floats, Ints, Words
 from routebench.kernels.distances import spaces
 from routebench.kernels.randomness import streams
 from routebench.neural.compiled.model import decode
+from routebench.neural.compiled.tables import Encodings
 from routebench.neural.fused.network import Fused
 from routebench.neural.policy import Policy
 from routebench.neural.rules import Rules
@@ -73,7 +74,7 @@ def _compiled(
     words = batch.streams
 
     def work(rows: slice) -> tuple[Ints, Floats]:
-        encodings = encoded.encodings._make(part[rows] for part in encoded.encodings)
+        encodings = Encodings(*(part[rows] for part in encoded.encodings))
         problem = batch.rules.rows(rows), metric, geometry[rows]
         return decode(encoded.packed, encodings, problem, policy, words[rows], steps, chances[rows])
 

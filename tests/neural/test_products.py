@@ -1,0 +1,58 @@
+"""The kernels' products against NumPy's in float64, for any number of rows."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from routebench.neural.compiled import gradients, layers
+from routebench.neural.compiled.packing import SPAN, WORD, pack, unpack
+from routebench.neural.compiled.pairs import pack_pairs
+from routebench.neural.compiled.products import TILE
+
+ROWS = st.integers(1, 2 * TILE + 15)
+SHAPES = st.sampled_from([(2, 48), (18, 128), (128, 128), (128, 384), (512, 128)])
+
+
+def normal(*shapes):
+    rng = np.random.default_rng(0)
+    return [rng.normal(size=shape).astype(np.float32) for shape in shapes]
+
+
+def assert_close(found, truth):
+    np.testing.assert_allclose(found, truth, atol=1e-5 * np.abs(truth).max())
+
+
+@pytest.mark.parametrize("packer", [pack, pack_pairs])
+@given(ROWS, SHAPES, st.booleans())
+def test_a_product_is_right_and_writes_no_other_row(packer, rows, shape, added):
+    x, matrix, bias = normal((rows, shape[0]), shape, shape[1])
+    packed = packer(matrix, bias)
+    base, out = normal((rows * added, len(packed.bias)), (rows + 12, len(packed.bias)))
+    below = out[rows:].copy()
+    layers.linear(x, packed, base, out)
+    truth = x.astype(float) @ matrix + bias + (base[:, : shape[1]] if added else 0)
+    assert_close(out[:rows, : shape[1]], truth)
+    assert (out[rows:] == below).all()
+
+
+@given(ROWS, SHAPES)
+def test_the_way_back_through_a_product(rows, shape):
+    x, matrix, wanted = normal((rows, shape[0]), shape, (rows, len(pack(np.zeros(shape)).bias)))
+    turned, wanted[:, shape[1] :] = pack_pairs(matrix.T), 0
+    way = gradients.reverse(x, turned, *normal((rows, len(turned.bias))), shape[1])
+    gradients.linear_back(way, wanted)
+    wanted = wanted[:, : shape[1]].astype(float)
+    assert_close(way.found[:, : shape[0]], wanted @ matrix.T)
+    assert_close(unpack(way.sums.panels, shape[1]), x.T @ wanted)
+    assert_close(way.sums.bias[: shape[1]], wanted.sum(0))
+
+
+@given(ROWS, st.sampled_from([-100, 0, 100]), st.integers(0, 50))
+def test_feed_forward_with_any_share_of_units_on_and_whatever_the_batch(rows, shift, first):
+    x, up, down, bias, hidden = normal((rows, 128), (128, 192), (192, 128), 128, (1, 1, TILE, WORD))
+    packed, out, alone = (pack(up, shift), pack(down, bias, SPAN)), x.copy(), x[first:].copy()
+    layers.feed_forward(x, *packed, x, hidden, out)
+    assert_close(out, x + np.maximum(x.astype(float) @ up + shift, 0) @ down + bias)
+    layers.feed_forward(x[first:], *packed, x[first:], hidden, alone)
+    assert (alone == out[first:]).all()
