@@ -2,11 +2,14 @@
 
 import hashlib
 import logging
+import re
 import sys
 from collections.abc import Callable
 from functools import cache
+from importlib.util import resolve_name
 from pathlib import Path
 from tempfile import TemporaryFile
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,6 +18,8 @@ from numba.extending import register_jitable
 from routebench.paths import cache_folder
 
 log = logging.getLogger(__name__)
+
+_IMPORT = re.compile(rb"^from ([\w.]+) import", re.MULTILINE)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -64,12 +69,15 @@ def _is_writable(folder: Path) -> bool:
 @cache
 def _source_digest(root: str) -> str:
     """A digest of a module and of the project's modules that it draws on, however indirectly."""
-    found, waiting = {root}, [root]
+    sources, waiting = {}, {root}
     while waiting:
-        for value in list(vars(sys.modules[waiting.pop()]).values()):
-            home = getattr(value, "__module__", None) or getattr(value, "__name__", "")
-            if str(home).startswith("routebench.") and home not in found:
-                found.add(home)
-                waiting.append(home)
-    files = (Path(str(sys.modules[name].__file__)) for name in sorted(found))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+        module = sys.modules[waiting.pop()]
+        source = sources[module.__name__] = Path(str(module.__file__)).read_bytes()
+        names = (name.decode() for name in _IMPORT.findall(source))
+        homes = {resolve_name(name, module.__package__) for name in names}
+        if not hasattr(module, "__path__"):  # A package holds whatever has been imported so far.
+            homes |= {
+                each.__name__ for each in vars(module).values() if isinstance(each, ModuleType)
+            }
+        waiting |= {home for home in homes - sources.keys() if home.startswith("routebench.")}
+    return hashlib.sha256(b"".join(sources[name] for name in sorted(sources))).hexdigest()[:16]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from routebench.arrays import Singles
-from routebench.neural.architecture import NORMS, WIDTH
+from routebench.neural.architecture import HEADS, NORMS, WIDTH
 from routebench.neural.compiled.arranging import Arranger, basis_of
 from routebench.neural.compiled.layers import (
     feed_forward,
@@ -45,15 +45,17 @@ class Encoder:
         norm, hidden = NORMS.index(shape.norm), unset(1, 1, TILE, WORD)
         for k, layer in enumerate(self._layers):
             qkv = unset(instances_tile(nodes), len(layer.qkv.bias))
-            mixed = unset(len(x), WIDTH if k else x.shape[1] * len(layer.slopes))
+            mixed = unset(len(x), WIDTH if k else x.shape[1] * HEADS)
             self_attention(x, layer.qkv, points, layer.slopes, qkv, mixed)
             inputs, base = (mixed, x) if k else (np.hstack([mixed, x]), x[:0])
             x = x if k else unset(len(x), WIDTH)
             linear(inputs, layer.out, base, x)
             if layer.norm1 is not None:
-                normalise(inputs := x, nodes, norm, layer.norm1)
-            feed_forward(inputs, layer.up, layer.down, x, hidden, out := unset(*x.shape))
-            normalise(x := out, nodes, norm, layer.norm2)
+                normalise(x, nodes, norm, layer.norm1)
+                inputs = x
+            base, x = x, unset(*x.shape)
+            feed_forward(inputs, layer.up, layer.down, base, hidden, x)
+            normalise(x, nodes, norm, layer.norm2)
         return x
 
 

@@ -46,22 +46,21 @@ class Trail(NamedTuple):
 
 @kernel
 def make_trail(nodes: int, splits: bool) -> Trail:
-    numbers = np.zeros((7, BLOCK_ROWS), np.int32)
     return Trail(
-        numbers[0],
-        numbers[1],
-        numbers[2],
-        numbers[3],
-        np.zeros(BLOCK_ROWS, np.float32),
-        np.zeros((BLOCK_ROWS, padded(nodes)), np.float32),
-        np.zeros((BLOCK_ROWS, nodes * splits), np.float32),
-        np.zeros((BLOCK_ROWS, nodes), np.int32),
-        numbers[4],
-        numbers[5],
-        make_states(1, nodes, splits),
-        numbers[6],
-        np.empty(nodes),
-        np.empty(nodes // 64 + 1, np.uint64),
+        slots=np.zeros(BLOCK_ROWS, np.int32),
+        samples=np.zeros(BLOCK_ROWS, np.int32),
+        steps=np.zeros(BLOCK_ROWS, np.int32),
+        current=np.zeros(BLOCK_ROWS, np.int32),
+        room=np.zeros(BLOCK_ROWS, np.float32),
+        legs=np.zeros((BLOCK_ROWS, padded(nodes)), np.float32),
+        left=np.zeros((BLOCK_ROWS, nodes * splits), np.float32),
+        nodes=np.zeros((BLOCK_ROWS, nodes), np.int32),
+        counts=np.zeros(BLOCK_ROWS, np.int32),
+        choices=np.zeros(BLOCK_ROWS, np.int32),
+        states=make_states(1, nodes, splits),
+        cursor=np.zeros(3, np.int32),
+        work=np.empty(nodes),
+        bits=np.empty(nodes // 64 + 1, np.uint64),
     )
 
 

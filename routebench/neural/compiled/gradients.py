@@ -59,8 +59,7 @@ def reverse(x: Singles, turned: Packed, found: Singles, outputs: int) -> Reverse
 
 @kernel
 def linear_back(way: Reverse, wanted: Singles) -> None:
-    for start in range(0, len(wanted), TILE):
-        through_product(way, start, wanted[start : start + TILE], wanted[start + TILE :])
+    through_product(way, 0, wanted, wanted[TILE:])
 
 
 @subroutine
@@ -160,11 +159,8 @@ def feed_forward_back(
     `x` is NARROW or whole spans wide, and `turned_up` is packed to match. With `residual`, it is
     the base too.
     """
-    narrow, scratch, by_unit = (
-        x.shape[1] == NARROW,
-        product_scratch(),
-        _spans(SPAN).reshape(-1, WORD),
-    )
+    narrow, scratch = x.shape[1] == NARROW, product_scratch()
+    by_unit = aligned(TILE * WORD).reshape(TILE, WORD)
     inputs, outputs = _spans(x.shape[1]), _spans(WIDTH)
     marks, columns = np.zeros(TILE, np.uint64), np.empty(WORD, np.uint64)
     for start in range(0, len(x), TILE):
@@ -187,7 +183,8 @@ def feed_forward_back(
             for row in range(0, len(part), WORD):
                 turn_marks(marks[row : min(row + WORD, len(part))], columns)
                 add_marked(units[row:].T, columns, outputs, row, sums.down[first:])
-                add_marked(slopes[row:].T, columns, inputs, row, sums.up[first:])
+                if not narrow:
+                    add_marked(slopes[row:].T, columns, inputs, row, sums.up[first:])
 
 
 @kernel

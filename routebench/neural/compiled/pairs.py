@@ -58,14 +58,15 @@ def product(inputs: Singles, packed: Packed, first: int, target: Target, scratch
     if not packed.paired:
         multiply(inputs, packed, first, target)
         return
+    bias = packed.bias[first:]
     for column in range(0, inputs.shape[1], WIDTH):
         if first == 0:
             _combine(inputs, column, scratch)
         for left in range(0, target.outputs.shape[1], 2 * PANEL):
             block = (column // WIDTH * len(packed.bias) + first + left) // (2 * PANEL)
-            bias = packed.bias[first + left : 0 if column else len(packed.bias)]
-            _multiply(len(inputs), packed.panels[block], bias, left, target, scratch)
-        target = Target(target.outputs, target.floor, target.outputs, target.soon[:0])
+            _multiply(len(inputs), packed.panels[block], bias[left:], left, target, scratch)
+        # Further inputs add to the outputs, which have their bias.
+        bias, target = bias[:0], Target(target.outputs, target.floor, target.outputs, inputs[:0])
 
 
 @subroutine

@@ -38,7 +38,7 @@ class FusedEncoder(NodeEncoder):
         return self._rows(features).view(*features.shape[:2], WIDTH)
 
     def _rows(self, features: Tensor) -> Tensor:
-        if torch.is_autocast_enabled("cpu"):
+        if torch.is_autocast_enabled("cpu") or not self.training:
             return super().embeddings(features).float().flatten(0, 1)
         arranger, shape = self._arranger(), self.architecture
         x = torch.from_numpy(basis_of(shape, features.numpy()))

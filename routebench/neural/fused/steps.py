@@ -39,9 +39,11 @@ class _Step(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *wanted: Tensor) -> tuple[Tensor | None, ...]:
-        found = context.back(wanted[0].contiguous().numpy())
-        pairs = zip(context.needs_input_grad, [None, *found], strict=True)
-        return tuple(torch.from_numpy(part) if needed else None for needed, part in pairs)
+        found = context.back(array := wanted[0].contiguous().numpy())
+        # Autograd adds in place to a gradient unless it can see that others hold it too.
+        tensors = (wanted[0] if part is array else part for part in [None, *found])
+        pairs = zip(context.needs_input_grad, tensors, strict=True)
+        return tuple(torch.as_tensor(part) if needed else None for needed, part in pairs)
 
 
 def _differentiable(step: Callable[..., Way]) -> Callable[..., Tensor]:

@@ -34,6 +34,9 @@ class Muon(torch.optim.Optimizer):
             aheads.append(matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM))
 
         def work(part: slice) -> list[Tensor]:
+            torch.set_num_threads(
+                torch.get_num_threads()
+            )  # Or a new thread has OpenMP's own number.
             return [_orthogonal(ahead) for ahead in aheads[part]]
 
         parts = share_out(work, len(aheads)) if are_threads_lent() else [work(slice(None))]

@@ -87,7 +87,7 @@ class RoutingTrainer(Trainer):
             surprise = -logarithms.view_as(drawn.moves).nan_to_num(neginf=0.0)
             weights = (advantages[..., None] + recipe.entropy_at(step, n) * surprise) / size
             weights[..., 0] *= mode == SAMPLE  # A forced move is none of the policy's doing.
-            return weights.flatten(1)  # type: ignore[no-any-return]
+            return weights.flatten(1)
 
         if recipe.moves and drawn.chances is not None:
             offsets = torch.tensor(rng.uniform(size=len(drawn.moves)))
