@@ -179,12 +179,12 @@ def feed_forward_back(
                     slopes, marks, x[rows], turned_up.panels[0, first:], own, sums.up[first:]
                 )
             else:
-                add_marked(slopes, marks, turned_up.panels, first, own)
+                add_marked(slopes, False, marks, turned_up.panels, first, own)
             for row in range(0, len(part), WORD):
                 turn_marks(marks[row : min(row + WORD, len(part))], columns)
-                add_marked(units[row:].T, columns, outputs, row, sums.down[first:])
+                add_marked(units[row:], True, columns, outputs, row, sums.down[first:])
                 if not narrow:
-                    add_marked(slopes[row:].T, columns, inputs, row, sums.up[first:])
+                    add_marked(slopes[row:], True, columns, inputs, row, sums.up[first:])
 
 
 @kernel

@@ -116,4 +116,4 @@ def feed_forward(
             soon = base[start + TILE + first * TILE // len(up.bias) : start + 2 * TILE]
             product(part, up, first, Target(units, ZERO, base[:0], soon), scratch)
             mark_positive(units, marks)
-            add_marked(units, marks, down.panels, first, sums)
+            add_marked(units, False, marks, down.panels, first, sums)

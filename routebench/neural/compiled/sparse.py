@@ -20,13 +20,18 @@ def mark_positive(values: Singles, marks: Words) -> None:
         marks[row] = lanes_above(load(values, row * WORD, WORD), ZERO)
 
 
-@subroutine
-def add_marked(inputs: Singles, marks: Words, spans: Singles, first: int, outputs: Singles) -> None:
-    """outputs += the marked inputs @ a word of the matrix's rows, from `first` on."""
-    down, along = inputs.strides[0] // 4, inputs.strides[1] // 4
+@helper
+def add_marked(
+    inputs: Singles, turned: bool, marks: Words, spans: Singles, first: int, outputs: Singles
+) -> None:
+    """outputs += the marked inputs @ a word of the matrix's rows, from `first` on.
+
+    The inputs are a word wide. If they are `turned`, each of their columns makes a row of outputs.
+    """
+    rows, down, along = (WORD, 1, WORD) if turned else (len(inputs), WORD, 1)
     for span in range(len(spans)):
         start = (span * spans.shape[1] + first) * SPAN
-        for row in range(len(inputs)):
+        for row in range(rows):
             at, bits = row * outputs.shape[1] + span * SPAN, read(marks, row)
             total = load(outputs, at, SPAN)
             while bits:
