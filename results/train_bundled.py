@@ -22,16 +22,10 @@ LEARNING = {"baseline": "shared", "samples": 64, "moves": 256, "optimiser": "muo
 USUAL = NETWORK | LEARNING | {"smallest_n": 20, "n": 100, "batch": 8, "steps": 300, "rate": 1.2e-3}
 GOING_ON = USUAL | {"rate": 3e-4}
 # By the end of those, a policy hardly ever tries another move. Entropy opens it up again.
-LAST = USUAL | {"baseline": "mean", "moves": 320, "batch": 14, "skew": 2, "seed": 2}
-SMALLER = LAST | {
-    "n": 75,
-    "batch": 26,
-    "moves": 200,
-    "skew": 2.5,
-    "rate": 6e-4,
-    "decay": 1,
-    "seed": 3,
-}
+OPENING = USUAL | {"baseline": "mean", "moves": 320, "batch": 14, "skew": 2, "seed": 2}
+AGAIN = OPENING | {"skew": 1, "seed": 4}
+FINISH = OPENING | {"batch": 20, "moves": 280, "rate": 6e-4, "decay": 1, "seed": 5}
+SMALLER = FINISH | {"n": 75, "batch": 26, "moves": 200, "skew": 2.5, "seed": 3}
 SELF_PLAY = {"algorithm": "r2", "n": 20, "steps": 40, "decay": 0.5}
 PACKING = SELF_PLAY | {"smallest_n": 10, "smallest_bin": 10, "bin": 100}
 PACKING |= {"percentile": 30, "simulations": 32}
@@ -42,15 +36,19 @@ RECIPES = {
     "first-op": USUAL | {"epochs": 15, "init": MODELS / "first-pctsp"},
     "first-tsp": USUAL | {"epochs": 24},
     "second-tsp": GOING_ON | {"epochs": 7, "batch": 10, "seed": 1, "init": MODELS / "first-tsp"},
-    "attention-op": LAST | {"epochs": 10, "entropy": 0.1, "init": MODELS / "first-op"},
-    "attention-pctsp": LAST | {"epochs": 18, "entropy": 0.04, "init": MODELS / "first-pctsp"},
-    "attention-cvrp": LAST | {"epochs": 11, "entropy": 0.04, "init": MODELS / "first-cvrp"},
-    "third-tsp": LAST | {"epochs": 28, "entropy": 0.015, "init": MODELS / "second-tsp"},
-    "attention-tsp": SMALLER | {"epochs": 19, "entropy": 0.008, "init": MODELS / "third-tsp"},
-    "attention-sdvrp": LAST
-    | {"epochs": 2, "entropy": 0.02, "rate": 3e-4, "init": MODELS / "attention-cvrp"},
-    "attention-spctsp": LAST
-    | {"epochs": 3, "entropy": 0.02, "rate": 4e-4, "init": MODELS / "attention-pctsp"},
+    "second-op": OPENING | {"epochs": 10, "entropy": 0.1, "init": MODELS / "first-op"},
+    "second-pctsp": OPENING | {"epochs": 18, "entropy": 0.04, "init": MODELS / "first-pctsp"},
+    "second-cvrp": OPENING | {"epochs": 11, "entropy": 0.04, "init": MODELS / "first-cvrp"},
+    "third-tsp": OPENING | {"epochs": 28, "entropy": 0.015, "init": MODELS / "second-tsp"},
+    "fourth-tsp": SMALLER | {"epochs": 19, "entropy": 0.008, "init": MODELS / "third-tsp"},
+    "attention-tsp": FINISH | {"epochs": 24, "entropy": 0.008, "init": MODELS / "fourth-tsp"},
+    "attention-op": AGAIN | {"epochs": 26, "entropy": 0.08, "init": MODELS / "second-op"},
+    "attention-pctsp": AGAIN | {"epochs": 40, "entropy": 0.03, "init": MODELS / "second-pctsp"},
+    "attention-cvrp": AGAIN | {"epochs": 40, "entropy": 0.03, "init": MODELS / "second-cvrp"},
+    "attention-sdvrp": AGAIN
+    | {"epochs": 4, "entropy": 0.02, "rate": 3e-4, "init": MODELS / "attention-cvrp"},
+    "attention-spctsp": AGAIN
+    | {"epochs": 5, "entropy": 0.02, "rate": 4e-4, "init": MODELS / "attention-pctsp"},
     "pointer-tsp": {"n": 20, "model": "pointer", "algorithm": "imitation", "optimiser": "muon"}
     | {"batch": 32, "steps": 100, "epochs": 6, "rate": 2e-3, "decay": 0.6},
     "first-pack3d": PACKING | {"epochs": 20},
