@@ -103,6 +103,15 @@ def test_a_short_run_improves_the_validation_cost(way):
     assert trained["gap_10"].iloc[-1] < 0.7 * untrained["gap_10"].iloc[-1]
 
 
+@pytest.mark.parametrize("way", [WAYS[0], WAYS[2], WAYS[4], WAYS[6]], ids=str)
+def test_plain_torch_learns_too_as_it_must_on_a_gpu(way, monkeypatch):
+    for module in ("routing", "baselines"):
+        monkeypatch.setattr(f"routebench.neural.training.{module}.is_compiled", lambda *_: False)
+    untrained = train(output="untrained", epochs=1, steps=1, **way | {"rate": 1e-9})
+    trained = train(epochs=2, steps=100, **way)
+    assert trained["gap_10"].iloc[-1] < 0.7 * untrained["gap_10"].iloc[-1]
+
+
 @pytest.mark.parametrize("problem", PROBLEMS[1:])
 def test_every_problem_learns_and_its_model_solves_at_once(problem):
     way = {"baseline": "shared", "epochs": 1}

@@ -29,11 +29,11 @@ def log_chances(
         places = every if chosen is None else chosen
         known = None if chances is None else chances.flatten(1).gather(1, places).log()
         return fused.log_chances(encoded, batch.instances, batch.rules, moves, places, known)
-    view, made = _views(batch.course, moves, chosen), moves.flatten(1).long()
-    made = made if chosen is None else made.gather(1, chosen)
+    view, made = _views(batch.course, moves), moves.flatten(1).long()
     logits = network.replayed(encoded, view, moves.shape[2])
     taken = logits.log_softmax(-1).gather(2, made.clamp(min=0)[..., None])[..., 0]
-    return taken.masked_fill(made == END, 0.0)
+    taken = taken.masked_fill(made == END, 0.0)
+    return taken if chosen is None else taken.gather(1, chosen)
 
 
 def thin_out(
@@ -54,14 +54,12 @@ def thin_out(
 
 
 @torch.no_grad()
-def _views(course: Course, moves: Tensor, chosen: Tensor | None) -> View:
+def _views(course: Course, moves: Tensor) -> View:
     """Only the states are followed step by step. What may be done in them is worked out at once."""
     walk, history = Walk(course, moves.shape[1]), []
     for nodes in moves.clamp(min=0).long().unbind(2):
         history.append(walk.state())
         walk.move(nodes)
-    rows = torch.arange(len(moves), device=moves.device)[:, None]
     for name in history[0]:
-        states = torch.stack([state[name] for state in history], 2).flatten(1, 2)
-        setattr(walk, name, states if chosen is None else states[rows, chosen])
+        setattr(walk, name, torch.stack([state[name] for state in history], 2).flatten(1, 2))
     return walk.view()
