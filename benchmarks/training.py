@@ -3,11 +3,10 @@
 python benchmarks/training.py [--n N]...
 """
 
-import argparse
-import os
 import time
 from statistics import median
 
+import click
 import torch
 from measuring import conclude, hold
 from peer import RL4CO
@@ -15,6 +14,7 @@ from peer import RL4CO
 from routebench.neural.training.recipe import Recipe
 from routebench.neural.training.routing import RoutingTrainer
 from routebench.neural.training.team import Team
+from routebench.running.machine import usable_cores
 
 BATCH = 512
 # By n: the rounds in which both sides take turns, and the steps that are timed after a first one.
@@ -35,13 +35,13 @@ def theirs(peer, n, steps, threads):
     return 1 / peer.ask("train", **request)["seconds"]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--n", type=int, action="append", choices=ROUNDS)
+@click.command(help=__doc__)
+@click.option("--n", "sizes", type=click.Choice(list(ROUNDS)), multiple=True)
+def main(sizes):
     peer = RL4CO()
-    for n in parser.parse_args().n or ROUNDS:
+    for n in sizes or ROUNDS:
         rounds, steps = ROUNDS[n]
-        for threads in sorted({1, os.cpu_count()}):
+        for threads in sorted({1, usable_cores()}):
             pairs = [
                 (ours(n, steps, threads), theirs(peer, n, steps, threads)) for _ in range(rounds)
             ]

@@ -93,9 +93,24 @@ def add_distances(scores: Singles, slopes: Singles, apart: Singles, nodes: int) 
     """Each score gains its head's slope times how far query and node are `apart`."""
     slope = load(slopes, 0, HEADS)
     for row in range(len(apart)):
-        for node in range(nodes):
-            at = node * BLOCK_LANES + row * HEADS
-            store(scores, at, load(scores, at, HEADS) + slope * read(apart[row], node))
+        add_by_node(scores, row, slope, apart[row, :nodes])
+
+
+@helper
+def add_by_node(scores: Singles, row: int, heads: Vec, amounts: Singles) -> None:
+    """To one query's score for each node, add `heads` times the node's amount."""
+    for node in range(len(amounts)):
+        at = node * BLOCK_LANES + row * HEADS
+        store(scores, at, load(scores, at, HEADS) + heads * read(amounts, node))
+
+
+@helper
+def sum_by_node(weights: Singles, row: int, amounts: Singles) -> Vec:
+    """The transpose of `add_by_node`."""
+    total = splat(ZERO, HEADS)
+    for node in range(len(amounts)):
+        total += load(weights, node * BLOCK_LANES + row * HEADS, HEADS) * read(amounts, node)
+    return total
 
 
 @helper
@@ -157,7 +172,4 @@ def add_products(weights: Singles, scratch: Scratch, sums: Singles, first: int) 
 def add_slopes(gradients: Singles, apart: Singles, nodes: int, sums: Singles) -> None:
     """The way back through `add_distances`."""
     for row in range(len(apart)):
-        total = splat(ZERO, HEADS)
-        for node in range(nodes):
-            total += load(gradients, node * BLOCK_LANES + row * HEADS, HEADS) * apart[row, node]
-        store(sums, 0, load(sums, 0, HEADS) + total)
+        store(sums, 0, load(sums, 0, HEADS) + sum_by_node(gradients, row, apart[row, :nodes]))

@@ -25,10 +25,9 @@ from routebench.problems import END
 class Trail(NamedTuple):
     """A block of states in which there was a choice, and where the search for more has got to."""
 
-    # Which of the wanted places each is, and its sample and step.
+    # Which of the wanted places each is, and its sample.
     slots: Ints
     samples: Ints
-    steps: Ints
     current: Ints
     room: Singles
     legs: Singles
@@ -49,7 +48,6 @@ def make_trail(nodes: int, splits: bool) -> Trail:
     return Trail(
         slots=np.zeros(BLOCK_ROWS, np.int32),
         samples=np.zeros(BLOCK_ROWS, np.int32),
-        steps=np.zeros(BLOCK_ROWS, np.int32),
         current=np.zeros(BLOCK_ROWS, np.int32),
         room=np.zeros(BLOCK_ROWS, np.float32),
         legs=np.zeros((BLOCK_ROWS, padded(nodes)), np.float32),
@@ -79,7 +77,7 @@ def next_block(trail: Trail, course: Course, moves: Ints, places: Ints) -> int:
         sample, step = divmod(places[slot], moves.shape[1])
         if moves[sample, step] != END:
             state = _go_to(trail, course, moves[sample], places[slot], step)
-            trail.slots[count], trail.samples[count], trail.steps[count] = slot, sample, step
+            trail.slots[count], trail.samples[count] = slot, sample
             count += state != NOWHERE and _note(trail, course, state, moves[sample, step], count)
     return count
 

@@ -11,12 +11,22 @@ import numpy as np
 from routebench.arrays import Floats, Ints, Singles
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.vectors import Vec, fold_sum, load, read, splat, store
-from routebench.neural.architecture import CLIP, HEADS, KEYS, LOGIT_KEYS, QUERIES, VALUES, WIDTH
+from routebench.neural.architecture import (
+    CLIP,
+    HEAD_WIDTH,
+    HEADS,
+    KEYS,
+    LOGIT_KEYS,
+    QUERIES,
+    VALUES,
+    WIDTH,
+)
 from routebench.neural.compiled.arranging import LOGIT, Decoder
 from routebench.neural.compiled.attention import (
     BLOCK_LANES,
     BLOCK_ROWS,
     Scratch,
+    add_by_node,
     add_distances,
     add_products,
     add_slopes,
@@ -26,6 +36,7 @@ from routebench.neural.compiled.attention import (
     put_node,
     put_rows,
     score,
+    sum_by_node,
     take_rows,
     through_softmax,
 )
@@ -36,8 +47,6 @@ from routebench.neural.compiled.logits import clip
 from routebench.neural.compiled.numerics import LOG2_E, LOWEST, ONE, ZERO, aligned, exp2
 from routebench.neural.compiled.states import LANES, NOWHERE, Course, course_of, padded
 from routebench.neural.rules import Rules
-
-_CHANNELS = WIDTH // HEADS
 
 
 class Replay(NamedTuple):
@@ -129,7 +138,7 @@ def log_chances_back(
 @kernel
 def _make_desk(rules: Rules) -> _Desk:
     nodes, splits = rules.use.shape[1], rules.kind.splits
-    ahead, back, final = [attention_scratch(nodes + splits, _CHANNELS) for _ in range(3)]
+    ahead, back, final = [attention_scratch(nodes + splits, HEAD_WIDTH) for _ in range(3)]
     queries = aligned(BLOCK_ROWS * WIDTH).reshape(BLOCK_ROWS, WIDTH)
     logits = aligned(2 * BLOCK_ROWS * (padded(nodes) + LANES)).reshape(2, BLOCK_ROWS, -1)
     return _Desk(ahead, back, final, make_trail(nodes, splits), queries, logits[0], logits[1])
@@ -181,7 +190,7 @@ def _decode(
 
 @helper
 def _context(trail: Trail, row: int, contexts: int) -> int:
-    return 1 + int(trail.samples[row]) if contexts > 1 and trail.steps[row] else 0
+    return 1 + int(trail.samples[row]) if contexts > 1 and trail.current[row] != NOWHERE else 0
 
 
 @helper
@@ -285,15 +294,11 @@ def _add_block(sums: Singles, block: Singles, factor: np.float32) -> None:
 def _spread(scores: Singles, left: Singles) -> None:
     for row in range(len(left)):
         unit = load(scores, left.shape[1] * BLOCK_LANES + row * HEADS, HEADS)
-        for node in range(left.shape[1]):
-            at = node * BLOCK_LANES + row * HEADS
-            store(scores, at, load(scores, at, HEADS) + unit * left[row, node])
+        add_by_node(scores, row, unit, left[row])
 
 
 @helper
 def _gather(weights: Singles, left: Singles) -> None:
     for row in range(len(left) if left.shape[1] else 0):
-        total = splat(ZERO, HEADS)
-        for node in range(left.shape[1]):
-            total += load(weights, node * BLOCK_LANES + row * HEADS, HEADS) * left[row, node]
+        total = sum_by_node(weights, row, left[row])
         store(weights, left.shape[1] * BLOCK_LANES + row * HEADS, total)

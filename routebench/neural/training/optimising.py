@@ -34,9 +34,8 @@ class Muon(torch.optim.Optimizer):
             aheads.append(matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM))
 
         def work(part: slice) -> list[Tensor]:
-            torch.set_num_threads(
-                torch.get_num_threads()
-            )  # Or a new thread has OpenMP's own number.
+            # Or a new thread has OpenMP's own number.
+            torch.set_num_threads(torch.get_num_threads())
             return [_orthogonal(ahead) for ahead in aheads[part]]
 
         parts = share_out(work, len(aheads)) if are_threads_lent() else [work(slice(None))]
