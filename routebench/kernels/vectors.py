@@ -17,6 +17,8 @@ from numba.extending import intrinsic, models, overload, register_model
 Vec = Any
 # Whether there are 32 registers of 16 floats, which call for larger blocks than 16 of 8.
 WIDE_REGISTERS = bool(binding.get_host_cpu_features().get("avx512f"))
+# Whether one instruction multiplies and adds pairs of 16-bit integers.
+SHORT_PRODUCTS = bool(binding.get_host_cpu_features().get("avx2"))
 
 _FUSE = ("contract",)
 
@@ -63,6 +65,12 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Vect
     offset = context.cast(builder, args[1], signature.args[1], types.intp)
     pointer = context.get_value_type(vector).as_pointer()
     return builder.bitcast(builder.gep(data, [offset]), pointer)
+
+
+def _call(builder: Any, function: str, vector: VectorType, value: Any) -> Any:
+    name = f"llvm.{function}.v{vector.width}f{vector.element.bitwidth}"
+    shape = ir.FunctionType(value.type, [value.type])
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), [value])
 
 
 def _smaller(builder: Any, a: Any, b: Any) -> Any:
@@ -223,13 +231,63 @@ def sum_groups(_: Any, vector: VectorType, size: Any) -> Any:
 
 
 @_operation
-def lane_sqrt(_: Any, vector: VectorType) -> Any:
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        name = f"llvm.sqrt.v{vector.width}f{vector.element.bitwidth}"
-        shape = ir.FunctionType(args[0].type, [args[0].type])
-        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
+def add_folded(_: Any, total: VectorType, a: VectorType, b: VectorType) -> Any:
+    """`total` + `fold_sum(a * b)`, as one chain of fused multiplications and additions."""
 
-    return vector(vector), codegen
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = args[0]
+        for first in range(0, a.width, total.width):
+            lanes = list(range(first, first + total.width))
+            parts = (_shuffle(builder, factor, lanes) for factor in args[1:])
+            value = builder.fadd(builder.fmul(*parts, flags=_FUSE), value, flags=_FUSE)
+        return value
+
+    return total(total, a, b), codegen
+
+
+@_operation
+def add_product(_: Any, total: VectorType, vector: VectorType, number: Any) -> Any:
+    """`total` + `vector` * `number`. Integers are `as_shorts`, and each pair's products add up."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        factors = args[1], _as_vector(context, builder, args[2], number, vector)
+        if total.element == types.float32:
+            return builder.fadd(args[0], builder.fmul(*factors, flags=_FUSE), flags=_FUSE)
+        size = 2 * total.width
+        shorts, words = (ir.VectorType(ir.IntType(bits), size) for bits in (16, 32))
+        products = builder.mul(*(builder.sext(builder.bitcast(x, shorts), words) for x in factors))
+        halves = (_shuffle(builder, products, list(range(k, size, 2))) for k in (0, 1))
+        return builder.add(args[0], builder.add(*halves))
+
+    return total(total, vector, number), codegen
+
+
+@_operation
+def as_shorts(_: Any, vector: VectorType) -> Any:
+    """Lanes rounded to 16-bit integers, two in each lane of the result."""
+    result = VectorType(types.int32, vector.width // 2)
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shorts = ir.VectorType(ir.IntType(16), vector.width)
+        value = builder.fptosi(_call(builder, "rint", vector, args[0]), shorts)
+        return builder.bitcast(value, context.get_value_type(result))
+
+    return result(vector), codegen
+
+
+@_operation
+def as_singles(_: Any, words: VectorType) -> Any:
+    result = VectorType(types.float32, words.width)
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sitofp(args[0], context.get_value_type(result))
+
+    return result(words), codegen
+
+
+@_operation
+def lane_sqrt(_: Any, vector: VectorType) -> Any:
+    return vector(vector), lambda _, builder, __, args: _call(builder, "sqrt", vector, args[0])
 
 
 @_operation

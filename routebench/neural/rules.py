@@ -200,7 +200,8 @@ def _(instances: PrizeCollecting, rules: Rules, exact_loads: bool) -> Rules:
 def _in_unit_square(instances: Instances) -> tuple[Singles, Floats]:
     """Coordinates like those that the network was trained on, and the factor for distances."""
     coords = instances.plane()
-    low, high = coords.min(axis=1, keepdims=True), coords.max(axis=1, keepdims=True)
+    by_axis = coords.mT.copy()  # NumPy reduces ten times as fast along the last axis.
+    low, high = by_axis.min(axis=2)[:, None], by_axis.max(axis=2)[:, None]
     extent = (high - low).max(axis=2, keepdims=True)
     fits = ((low >= 0) & (high <= 1)).all(axis=2, keepdims=True) & (_divisor(extent) == 1)
     side = np.where(fits | (extent == 0), 1, extent)

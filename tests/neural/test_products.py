@@ -9,6 +9,7 @@ from routebench.neural.compiled import gradients, layers
 from routebench.neural.compiled.packing import SPAN, WORD, pack, unpack
 from routebench.neural.compiled.pairs import pack_pairs
 from routebench.neural.compiled.products import TILE
+from routebench.neural.compiled.rounded import pack_rounded
 
 ROWS = st.integers(1, 2 * TILE + 15)
 SHAPES = st.sampled_from([(2, 48), (18, 128), (128, 128), (128, 384), (512, 128)])
@@ -36,6 +37,20 @@ def test_a_product_is_right_and_writes_no_other_row(packer, rows, shape, added):
     assert (out[rows:] == below).all()
 
 
+@given(ROWS, st.integers(0, 8), st.booleans())
+def test_a_rounded_product_is_close_for_rows_and_columns_of_any_size(rows, orders, aligned):
+    x, matrix, of_rows, of_columns = normal((rows, 128), (128, 384), (rows, 1), 384)
+    if aligned:  # The largest sums that there can be, and the largest single terms.
+        x[1::3], x[2::3], matrix[:, 1], matrix[:, 2] = 1, np.eye(128)[0], -1, np.eye(128)[0]
+    x *= 10 ** (orders * np.tanh(of_rows))
+    matrix *= 10 ** (orders * np.tanh(of_columns))
+    x[::7], matrix[:, ::7], out = 0, 0, np.ones((rows + 12, 384), np.float32)
+    layers.linear(x, pack_rounded(matrix), x[:0], out)
+    lengths = np.outer(np.linalg.norm(x, axis=1), np.linalg.norm(matrix, axis=0))
+    assert (abs(out[:rows] - x.astype(float) @ matrix) <= 3.6e-4 * lengths).all()
+    assert (out[rows:] == 1).all()
+
+
 @given(ROWS, SHAPES)
 def test_the_way_back_through_a_product(rows, shape):
     x, matrix, wanted = normal((rows, shape[0]), shape, (rows, len(pack(np.zeros(shape)).bias)))
@@ -52,7 +67,8 @@ def test_the_way_back_through_a_product(rows, shape):
 def test_feed_forward_with_any_share_of_units_on_and_whatever_the_batch(rows, shift, first):
     x, up, down, bias, hidden = normal((rows, 128), (128, 192), (192, 128), 128, (1, 1, TILE, WORD))
     packed, out, alone = (pack(up, shift), pack(down, bias, SPAN)), x.copy(), x[first:].copy()
-    layers.feed_forward(x, *packed, x, hidden, out)
+    marks = np.empty((1, 1, TILE), np.uint64)
+    layers.feed_forward(x, *packed, x, hidden, marks, out)
     assert_close(out, x + np.maximum(x.astype(float) @ up + shift, 0) @ down + bias)
-    layers.feed_forward(x[first:], *packed, x[first:], hidden, alone)
+    layers.feed_forward(x[first:], *packed, x[first:], hidden, marks, alone)
     assert (alone == out[first:]).all()

@@ -13,7 +13,7 @@ from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.vectors import (
     WIDE_REGISTERS,
     Vec,
-    fold_sum,
+    add_folded,
     lane_max,
     load,
     read,
@@ -163,8 +163,8 @@ def add_products(weights: Singles, scratch: Scratch, sums: Singles, first: int) 
             rows = load(scratch.block, channel * BLOCK_LANES, BLOCK_LANES)
             a = node * sums.shape[1] + first + channel * HEADS
             b = other * sums.shape[1] + first + channel * HEADS
-            total = load(sums, b, HEADS) + fold_sum(others * rows, HEADS)
-            store(sums, a, load(sums, a, HEADS) + fold_sum(own * rows, HEADS))
+            total = add_folded(load(sums, b, HEADS), others, rows)
+            store(sums, a, add_folded(load(sums, a, HEADS), own, rows))
             store(sums, b, total)
 
 

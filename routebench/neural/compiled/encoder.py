@@ -54,7 +54,9 @@ class Encoder:
                 normalise(x, nodes, norm, layer.norm1)
                 inputs = x
             base, x = x, unset(*x.shape)
-            feed_forward(inputs, layer.up, layer.down, base, hidden, x)
+            feed_forward(
+                inputs, layer.up, layer.down, base, hidden, np.empty((1, 1, TILE), np.uint64), x
+            )
             normalise(x, nodes, norm, layer.norm2)
         return x
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Singles
+from routebench.arrays import Singles, Words
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.vectors import load, splat, store, where_positive
 from routebench.neural.architecture import HEADS, WIDTH
@@ -27,15 +27,16 @@ from routebench.neural.compiled.attention import (
     take_rows,
     through_softmax,
 )
-from routebench.neural.compiled.layers import instances_tile, put_nodes, score_block
-from routebench.neural.compiled.numerics import LOWEST, ONE, ZERO, aligned, unset
-from routebench.neural.compiled.packing import PANEL, SPAN, WORD, Packed, pack
-from routebench.neural.compiled.pairs import product, product_scratch
+from routebench.neural.compiled.layers import instances_tile, product, put_nodes, score_block
+from routebench.neural.compiled.numerics import LOWEST, ONE, ZERO, aligned, on_a_line, unset
+from routebench.neural.compiled.packing import PANEL, PLAIN, SPAN, WORD, Packed, pack
+from routebench.neural.compiled.pairs import product_scratch
 from routebench.neural.compiled.products import TILE, Target, fetch, multiply
 from routebench.neural.compiled.sparse import (
     NARROW,
+    PARTIAL,
     add_marked,
-    mark_positive,
+    dot_marked,
     through_narrow,
     turn_marks,
 )
@@ -70,7 +71,7 @@ def through_product(way: Reverse, first: int, wanted: Singles, soon: Singles) ->
         part, at = wanted[start : start + TILE], first + start
         inputs = x[at : at + len(part)]
         product(part, turned, 0, Target(found[at:], LOWEST, none, inputs), scratch)
-        packed = Packed(panel[:, : len(part)], turned.bias, False)
+        packed = Packed(panel[:, : len(part)], turned.bias, PLAIN)
         for k in range(len(sums.panels)):
             total = load(sums.bias, k * PANEL, PANEL)
             for row in range(len(part)):
@@ -147,22 +148,23 @@ class UnitSums(NamedTuple):
 def feed_forward_back(
     x: Singles,
     turned_up: Packed,
-    turned_down: Packed,
+    down: Packed,
     hidden: Singles,
+    all_marks: Words,
     wanted: Singles,
     residual: bool,
     found: Singles,
     sums: UnitSums,
 ) -> None:
-    """Three products of four skip the units that were off.
+    """All four products skip the units that were off.
 
     `x` is NARROW or whole spans wide, and `turned_up` is packed to match. With `residual`, it is
     the base too.
     """
-    narrow, scratch = x.shape[1] == NARROW, product_scratch()
+    narrow, partial = x.shape[1] == NARROW, on_a_line(TILE * WORD * PARTIAL)
     by_unit = aligned(TILE * WORD).reshape(TILE, WORD)
     inputs, outputs = _spans(x.shape[1]), _spans(WIDTH)
-    marks, columns = np.zeros(TILE, np.uint64), np.empty(WORD, np.uint64)
+    columns = np.empty(WORD, np.uint64)
     for start in range(0, len(x), TILE):
         rows = slice(start, start + TILE)
         part, own = wanted[rows], found[rows]
@@ -171,8 +173,8 @@ def feed_forward_back(
         _begin(part, residual, own, sums.down_bias)
         for first in range(0, len(sums.down), WORD):
             units, slopes = hidden[start // TILE, first // WORD, : len(part)], by_unit[: len(part)]
-            product(part, turned_down, first, Target(slopes, LOWEST, part[:0], units), scratch)
-            mark_positive(units, marks)
+            marks = all_marks[start // TILE, first // WORD]
+            dot_marked(part, marks, down.panels, first, partial, slopes, units)
             _add_where_on(slopes, units, sums.up_bias[first:])
             if narrow:
                 through_narrow(

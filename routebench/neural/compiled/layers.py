@@ -1,12 +1,12 @@
 """The encoder's steps, each a tile of rows at a time.
 
-`qkv` and `hidden` have either room for one tile, or a row for each node that keeps what the
-gradients need.
+`qkv`, `hidden` and its `marks` have either room for one tile, or a row for each node that keeps
+what the gradients need.
 """
 
 import numpy as np
 
-from routebench.arrays import Singles
+from routebench.arrays import Singles, Words
 from routebench.kernels.compiling import kernel, subroutine
 from routebench.kernels.vectors import load, read, store
 from routebench.neural.architecture import HEADS, WIDTH
@@ -23,10 +23,25 @@ from routebench.neural.compiled.attention import (
     take_rows,
 )
 from routebench.neural.compiled.numerics import LOWEST, ZERO
-from routebench.neural.compiled.packing import WORD, Packed
-from routebench.neural.compiled.pairs import product, product_scratch
-from routebench.neural.compiled.products import TILE, Target, fetch
+from routebench.neural.compiled.packing import PAIRED, ROUNDED, WORD, Packed
+from routebench.neural.compiled.pairs import multiply_pairs, product_scratch
+from routebench.neural.compiled.products import TILE, Target, fetch, multiply
+from routebench.neural.compiled.rounded import multiply_rounded
 from routebench.neural.compiled.sparse import add_marked, mark_positive
+
+
+@subroutine
+def product(inputs: Singles, packed: Packed, first: int, target: Target, scratch: Singles) -> None:
+    """`multiply` for up to a tile of rows, and for a matrix in any form.
+
+    A `first` above 0 goes on from the call before, and is for matrices of at most WIDTH inputs.
+    """
+    if packed.form == PAIRED:
+        multiply_pairs(inputs, packed, first, target, scratch)
+    elif packed.form == ROUNDED:
+        multiply_rounded(inputs, packed, first, target, scratch)
+    else:
+        multiply(inputs, packed, first, target)
 
 
 @kernel
@@ -102,18 +117,18 @@ def score_block(
 
 @kernel
 def feed_forward(
-    x: Singles, up: Packed, down: Packed, base: Singles, hidden: Singles, out: Singles
+    x: Singles, up: Packed, down: Packed, base: Singles, hidden: Singles, marks: Words, out: Singles
 ) -> None:
     """out = base + down(relu(up(x))). `down` is packed in spans."""
-    marks, scratch = np.empty(TILE, np.uint64), product_scratch()
+    scratch = product_scratch()
     for start in range(0, len(x), TILE):
         part, sums = x[start : start + TILE], out[start : start + TILE]
         for at in range(start * WIDTH, start * WIDTH + sums.size, WIDTH):
             store(out, at, load(base, at, WIDTH) + load(down.bias, 0, WIDTH))
-        own = hidden[start // TILE % len(hidden)]
         for first in range(0, len(up.bias), WORD):
-            units = own[first // WORD % len(own), : len(part)]
+            place = start // TILE % len(hidden), first // WORD % hidden.shape[1]
+            units, on = hidden[place][: len(part)], marks[place]
             soon = base[start + TILE + first * TILE // len(up.bias) : start + 2 * TILE]
             product(part, up, first, Target(units, ZERO, base[:0], soon), scratch)
-            mark_positive(units, marks)
-            add_marked(units, False, marks, down.panels, first, sums)
+            mark_positive(units, on)
+            add_marked(units, False, on, down.panels, first, sums)

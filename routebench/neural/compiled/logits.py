@@ -6,7 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from routebench.arrays import Ints, Singles, Words
-from routebench.kernels.compiling import helper, kernel, subroutine
+from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.vectors import (
     Vec,
     fold_max,
@@ -58,7 +58,7 @@ def make_choices(states: int, nodes: int) -> Choices:
     )
 
 
-@subroutine
+@helper
 def evaluate(
     tables: Tables,
     course: Course,

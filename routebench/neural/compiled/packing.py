@@ -17,6 +17,8 @@ PANEL, SPAN = (32, 128) if WIDE_REGISTERS else (16, 64)
 HALF = WIDTH // 2
 # A sparse product takes as many inputs at a time as a word has bits.
 WORD = 64
+# Whether panels are those of `pack`, of `pairs.pack_pairs` or of `rounded.pack_rounded`.
+PLAIN, PAIRED, ROUNDED = range(3)
 
 
 class Packed(NamedTuple):
@@ -24,8 +26,7 @@ class Packed(NamedTuple):
 
     panels: Singles
     bias: Singles
-    # Then the panels are those of `pairs.pack_pairs`.
-    paired: bool = False
+    form: int = PLAIN
 
 
 def pack(matrix: np.ndarray, bias: ArrayLike = 0.0, panel: int = PANEL) -> Packed:

@@ -11,8 +11,15 @@ from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.vectors import load, splat, store
 from routebench.neural.architecture import WIDTH
 from routebench.neural.compiled.numerics import ZERO, on_a_line
-from routebench.neural.compiled.packing import HALF, PANEL, WORD, Packed, pack
-from routebench.neural.compiled.products import ROWS, TILE, Target, fetch, multiply, put, six_sums
+from routebench.neural.compiled.packing import (
+    HALF,
+    PAIRED,
+    PANEL,
+    WORD,
+    Packed,
+    pack,
+)
+from routebench.neural.compiled.products import ROWS, TILE, Target, fetch, put, six_sums
 
 # The scratch has a tile's seven operands, by group of six pairs, and then one group's products.
 _OPERAND, _TERM, _PRODUCT = ROWS * HALF, HALF * PANEL, ROWS * PANEL
@@ -24,7 +31,7 @@ def pack_pairs(matrix: np.ndarray, bias: ArrayLike = 0.0) -> Packed:
     plain = pack(matrix, bias)
     if matrix.shape[0] % WIDTH or matrix.shape[1] % WORD:
         return plain
-    return Packed(_seven_terms(plain.panels), plain.bias, paired=True)
+    return Packed(_seven_terms(plain.panels), plain.bias, PAIRED)
 
 
 @kernel
@@ -50,14 +57,9 @@ def product_scratch() -> Singles:
 
 
 @subroutine
-def product(inputs: Singles, packed: Packed, first: int, target: Target, scratch: Singles) -> None:
-    """`multiply` for up to a tile of rows, and for a matrix that is packed in either way.
-
-    A `first` above 0 goes on from the call before, and is for matrices of at most WIDTH inputs.
-    """
-    if not packed.paired:
-        multiply(inputs, packed, first, target)
-        return
+def multiply_pairs(
+    inputs: Singles, packed: Packed, first: int, target: Target, scratch: Singles
+) -> None:
     bias = packed.bias[first:]
     for column in range(0, inputs.shape[1], WIDTH):
         if first == 0:

@@ -11,7 +11,7 @@ import numpy as np
 
 from routebench.arrays import Singles
 from routebench.kernels.compiling import helper, subroutine
-from routebench.kernels.vectors import Vec, lane_max, load, prefetch, read, store
+from routebench.kernels.vectors import Vec, add_product, lane_max, load, prefetch, read, store
 from routebench.neural.compiled.packing import PANEL, Packed
 
 ROWS = 6
@@ -53,19 +53,19 @@ def multiply(inputs: Singles, packed: Packed, first: int, target: Target) -> Non
 
 @helper
 def six_sums(
-    bias: Vec, inputs: Singles, walk: tuple[int, ...], panels: Singles, start: int, depth: int
+    bias: Vec, inputs: np.ndarray, walk: tuple[int, ...], panels: np.ndarray, start: int, depth: int
 ) -> Six:
     """`walk` is the first input, the steps down and along, and the last row there is."""
     first, down, along, last = walk
     a = b = c = d = e = f = bias
     for k in range(depth):
         weights, at = load(panels, start + k * PANEL, PANEL), first + k * along
-        a += weights * read(inputs, at)
-        b += weights * read(inputs, at + min(1, last) * down)
-        c += weights * read(inputs, at + min(2, last) * down)
-        d += weights * read(inputs, at + min(3, last) * down)
-        e += weights * read(inputs, at + min(4, last) * down)
-        f += weights * read(inputs, at + min(5, last) * down)
+        a = add_product(a, weights, read(inputs, at))
+        b = add_product(b, weights, read(inputs, at + min(1, last) * down))
+        c = add_product(c, weights, read(inputs, at + min(2, last) * down))
+        d = add_product(d, weights, read(inputs, at + min(3, last) * down))
+        e = add_product(e, weights, read(inputs, at + min(4, last) * down))
+        f = add_product(f, weights, read(inputs, at + min(5, last) * down))
     return a, b, c, d, e, f
 
 

@@ -5,12 +5,24 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from routebench.arrays import Singles, Words
 from routebench.kernels.compiling import helper, subroutine
-from routebench.kernels.vectors import lanes_above, load, read, store
+from routebench.kernels.vectors import (
+    add_folded,
+    fold_sum,
+    lanes_above,
+    load,
+    read,
+    splat,
+    store,
+)
+from routebench.neural.architecture import WIDTH
 from routebench.neural.compiled.numerics import ZERO
 from routebench.neural.compiled.packing import SPAN, WORD
+from routebench.neural.compiled.products import fetch
 
 # So few inputs fit in the registers beside their gradients.
 NARROW = SPAN // 2
+# The lanes of a dot product that is not yet added up.
+PARTIAL = 8
 
 
 @helper
@@ -38,6 +50,38 @@ def add_marked(
                 k, bits = np.int64(trailing_zeros(bits)), bits & (bits - np.uint64(1))
                 total += load(spans, start + k * SPAN, SPAN) * read(inputs, row * down + k * along)
             store(outputs, at, total)
+
+
+@subroutine
+def dot_marked(
+    x: Singles,
+    marks: Words,
+    spans: Singles,
+    first: int,
+    partial: Singles,
+    out: Singles,
+    soon: Singles,
+) -> None:
+    """Where it is marked, out = x @ the transpose of a word of the matrix's rows.
+
+    Meanwhile `soon` is fetched from memory, up to the size of `out`.
+    """
+    for span in range(WIDTH // SPAN):
+        start, at = (span * spans.shape[1] + first) * SPAN, 0
+        for row in range(len(x)):
+            fetch(soon, row * WORD + span * SPAN * WORD // WIDTH, SPAN * WORD // WIDTH)
+            values, bits = load(x, row * WIDTH + span * SPAN, SPAN), read(marks, row)
+            while bits:
+                k, bits = np.int64(trailing_zeros(bits)), bits & (bits - np.uint64(1))
+                weights = load(spans, start + k * SPAN, SPAN)
+                total = fold_sum(add_folded(splat(-ZERO, 16), values, weights), PARTIAL)
+                if span:
+                    total += load(partial, at, PARTIAL)
+                if (span + 1) * SPAN < WIDTH:
+                    store(partial, at, total)
+                else:
+                    store(out, row * WORD + k, splat(fold_sum(total, 1), 1))
+                at += PARTIAL
 
 
 @subroutine

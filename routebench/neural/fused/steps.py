@@ -96,22 +96,23 @@ def feed_forward(
     """The result is added to `base`, or if that has no rows, to `x`."""
     tiles, packed = -(-len(x) // TILE), (pack_pairs(up, up_bias), pack(down, down_bias, SPAN))
     hidden, out = borrow(tiles, len(down) // WORD, TILE, WORD), borrow(len(x), WIDTH)
+    marks = np.empty(hidden.shape[:3], np.uint64)
     residual = base if len(base) else x
 
     def ahead(part: slice) -> None:
         rows = _times(part, TILE)
-        layers.feed_forward(x[rows], *packed, residual[rows], hidden[part], out[rows])
+        layers.feed_forward(x[rows], *packed, residual[rows], hidden[part], marks[part], out[rows])
 
     def back(wanted: Singles) -> Sequence[Singles]:
         panel = NARROW if len(up) <= NARROW else SPAN
-        turned = pack(up.T, panel=panel), pack_pairs(down.T)
+        turned = pack(up.T, panel=panel), packed[1]
         inputs = np.pad(x, ((0, 0), (0, -len(up) % panel))) if len(up) % panel else x
         found = borrow(*inputs.shape)
 
         def work(part: slice) -> gradients.UnitSums:
             shapes = (len(down), found.shape[1]), up_bias.shape, down.shape, down_bias.shape
             rows, sums = _times(part, TILE), gradients.UnitSums(*map(_zeros, shapes))
-            given = inputs[rows], *turned, hidden[part], wanted[rows]
+            given = inputs[rows], *turned, hidden[part], marks[part], wanted[rows]
             gradients.feed_forward_back(*given, not len(base), found[rows], sums)
             return sums
 

@@ -5,9 +5,11 @@ import torch
 from torch import Tensor, nn
 
 from routebench.arrays import Floats
+from routebench.kernels.vectors import SHORT_PRODUCTS
 from routebench.neural.architecture import WIDTH, Architecture, Weights
 from routebench.neural.compiled.model import CompiledModel
 from routebench.neural.compiled.pairs import pack_pairs
+from routebench.neural.compiled.rounded import pack_rounded
 from routebench.neural.decoding import Model, is_compiled, model_for
 from routebench.neural.fused.network import FusedEncoder
 from routebench.neural.policy import Policy
@@ -114,7 +116,7 @@ class Rollout(Exponential):
 
     def _model_of(self, weights: Weights) -> Model:
         if is_compiled(weights.architecture, self.team.device.type):
-            return CompiledModel(weights, pack_pairs)
+            return CompiledModel(weights, pack_rounded if SHORT_PRODUCTS else pack_pairs)
         return model_for(weights, self.team.device.type)
 
     def _greedy(self, model: Model, instances: Instances) -> Floats:
