@@ -15,7 +15,6 @@ from routebench.neural.architecture import HEADS, WIDTH
 from routebench.neural.compiled.attention import (
     BLOCK_LANES,
     BLOCK_ROWS,
-    PAIR,
     Scratch,
     add_products,
     add_slopes,
@@ -131,8 +130,8 @@ def _attend_back(
 
 @helper
 def clear(rows: Singles) -> None:
-    for at in range(0, rows.size, PAIR):
-        store(rows, at, splat(ZERO, PAIR))
+    for at in range(0, rows.size, HEADS):
+        store(rows, at, splat(ZERO, HEADS))
 
 
 class UnitSums(NamedTuple):

@@ -90,16 +90,24 @@ class _Desk(NamedTuple):
 @kernel
 def log_chances(decoder: Decoder, replay: Replay, out: Singles) -> None:
     """For each of the places. It is 0 where a route is over, or there was no such choice."""
-    desk = _make_desk(replay.rules)
-    trail, out[:] = desk.trail, ZERO
+    desk, out[:] = _make_desk(replay.rules), ZERO
     for k in range(len(out)):
-        course, projections = _take_up(desk, decoder, replay, k), replay.projections[k]
+        course = course_of(replay.rules, k, replay.metric, replay.geometry)
+        _instance(desk, decoder, replay, k, course, out[k])
+
+
+@subroutine
+def _instance(
+    desk: _Desk, decoder: Decoder, replay: Replay, k: int, course: Course, out: Singles
+) -> None:
+    trail, projections = desk.trail, replay.projections[k]
+    _take_up(desk, decoder, projections)
+    count = next_block(trail, course, replay.moves[k], replay.places[k])
+    while count:
+        _decode(desk, decoder, projections, replay.contexts[k], count)
+        for row in range(count):
+            out[trail.slots[row]] = np.log(desk.chances[row, trail.choices[row]])
         count = next_block(trail, course, replay.moves[k], replay.places[k])
-        while count:
-            _decode(desk, decoder, projections, replay.contexts[k], count)
-            for row in range(count):
-                out[k, trail.slots[row]] = np.log(desk.chances[row, trail.choices[row]])
-            count = next_block(trail, course, replay.moves[k], replay.places[k])
 
 
 @kernel
@@ -116,23 +124,37 @@ def log_chances_back(
     tile = aligned((size + 1) * width).reshape(size + 1, width)
     sums = DecoderSums(aligned(WIDTH), aligned(len(decoder.remaining)), aligned(HEADS + 1))
     for k in range(len(wanted)):
-        course, projections = _take_up(desk, decoder, replay, k), replay.projections[k]
-        _fill(desk.back, decoder, projections, VALUES, KEYS)
-        at = k * nodes % size
-        by_node = tile[at : at + nodes + 1]
-        clear(by_node)
-        count = next_block(desk.trail, course, replay.moves[k], replay.places[k])
-        while count:
-            factor = _decode(desk, decoder, projections, replay.contexts[k], count)
-            _logits_back(desk, wanted[k], count, by_node, sums.slopes)
-            _glimpse_back(desk, decoder, factor, count, by_node, sums.slopes)
-            _queries_back(desk, count, by_node, by_context[k], sums.step)
-            count = next_block(desk.trail, course, replay.moves[k], replay.places[k])
-        for column in range(0, len(sums.remaining), WIDTH):
-            _add_row(sums.remaining, column, load(by_node[nodes], column, WIDTH))
+        course, at = course_of(replay.rules, k, replay.metric, replay.geometry), k * nodes % size
+        found = tile[at : at + nodes + 1], by_context[k], sums
+        _instance_back(desk, decoder, replay, k, course, wanted[k], found)
         if at + nodes == size or k == len(wanted) - 1:
             through_product(way, k * nodes - at, tile[: at + nodes], by_row[(k + 1) * nodes :])
     return sums
+
+
+@subroutine
+def _instance_back(
+    desk: _Desk,
+    decoder: Decoder,
+    replay: Replay,
+    k: int,
+    course: Course,
+    wanted: Singles,
+    found: tuple[Singles, Singles, DecoderSums],
+) -> None:
+    (by_node, by_context, sums), projections = found, replay.projections[k]
+    _take_up(desk, decoder, projections)
+    _fill(desk.back, decoder, projections, VALUES, KEYS)
+    clear(by_node)
+    count = next_block(desk.trail, course, replay.moves[k], replay.places[k])
+    while count:
+        factor = _decode(desk, decoder, projections, replay.contexts[k], count)
+        _logits_back(desk, wanted, count, by_node, sums.slopes)
+        _glimpse_back(desk, decoder, factor, count, by_node, sums.slopes)
+        _queries_back(desk, count, by_node, by_context, sums.step)
+        count = next_block(desk.trail, course, replay.moves[k], replay.places[k])
+    for column in range(0, len(sums.remaining), WIDTH):
+        _add_row(sums.remaining, column, load(by_node[-1], column, WIDTH))
 
 
 @kernel
@@ -144,12 +166,11 @@ def _make_desk(rules: Rules) -> _Desk:
     return _Desk(ahead, back, final, make_trail(nodes, splits), queries, logits[0], logits[1])
 
 
-@kernel
-def _take_up(desk: _Desk, decoder: Decoder, replay: Replay, k: int) -> Course:
-    _fill(desk.ahead, decoder, replay.projections[k], KEYS, VALUES)
-    _fill(desk.final, decoder, replay.projections[k], LOGIT_KEYS, LOGIT_KEYS)
+@helper
+def _take_up(desk: _Desk, decoder: Decoder, projections: Singles) -> None:
+    _fill(desk.ahead, decoder, projections, KEYS, VALUES)
+    _fill(desk.final, decoder, projections, LOGIT_KEYS, LOGIT_KEYS)
     rewind(desk.trail)
-    return course_of(replay.rules, k, replay.metric, replay.geometry)
 
 
 @subroutine

@@ -6,6 +6,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from routebench.arrays import Singles, Words
 from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.vectors import (
+    WIDE_REGISTERS,
+    Vec,
     add_folded,
     fold_sum,
     lanes_above,
@@ -20,9 +22,12 @@ from routebench.neural.compiled.packing import SPAN, WORD
 from routebench.neural.compiled.products import fetch
 
 # So few inputs fit in the registers beside their gradients.
-NARROW = SPAN // 2
+_THIRD = 32 if WIDE_REGISTERS else 8
+NARROW = 3 * _THIRD
 # The lanes of a dot product that is not yet added up.
 PARTIAL = 8
+
+Thirds = tuple[Vec, Vec, Vec]
 
 
 @helper
@@ -90,14 +95,35 @@ def through_narrow(
 ) -> None:
     """Add to the gradients of narrow inputs and of their weights, for a word of marked outputs."""
     for row in range(len(wanted)):
-        inputs, total = load(x, row * NARROW, NARROW), load(found, row * NARROW, NARROW)
-        bits = read(marks, row)
+        inputs, total, bits = _thirds(x, row), _thirds(found, row), read(marks, row)
         while bits:
             k, bits = np.int64(trailing_zeros(bits)), bits & (bits - np.uint64(1))
             gradient = read(wanted, row * WORD + k)
-            total += load(weights, k * NARROW, NARROW) * gradient
-            store(sums, k * NARROW, load(sums, k * NARROW, NARROW) + inputs * gradient)
-        store(found, row * NARROW, total)
+            total = _added(total, _thirds(weights, k), gradient)
+            _put_thirds(sums, k, _added(_thirds(sums, k), inputs, gradient))
+        _put_thirds(found, row, total)
+
+
+@helper
+def _thirds(rows: Singles, row: int) -> Thirds:
+    """The compiler makes slow code of a vector whose width is no power of two."""
+    at = row * NARROW
+    return (
+        load(rows, at, _THIRD),
+        load(rows, at + _THIRD, _THIRD),
+        load(rows, at + 2 * _THIRD, _THIRD),
+    )
+
+
+@helper
+def _put_thirds(rows: Singles, row: int, thirds: Thirds) -> None:
+    for k in range(3):
+        store(rows, row * NARROW + k * _THIRD, thirds[k])
+
+
+@helper
+def _added(sums: Thirds, terms: Thirds, factor: np.float32) -> Thirds:
+    return sums[0] + terms[0] * factor, sums[1] + terms[1] * factor, sums[2] + terms[2] * factor
 
 
 @subroutine
