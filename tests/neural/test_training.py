@@ -11,13 +11,19 @@ from drawn import sampled
 from safetensors.numpy import load_file
 
 import routebench
-from routebench import InputError
+from routebench import InputError, InstanceSet
 from routebench.neural.architecture import Architecture
 from routebench.neural.fused.network import FusedNetwork
-from routebench.neural.tensors.networks import new_network
+from routebench.neural.policy import Policy
+from routebench.neural.rules import rules_for
+from routebench.neural.tensors.networks import network_of, new_network
 from routebench.neural.tensors.walk import Walk
+from routebench.neural.training.baselines import Rollout
 from routebench.neural.training.recipe import Recipe
 from routebench.neural.training.replay import log_chances, thin_out
+from routebench.neural.training.sampling import Minibatch, sample
+from routebench.neural.training.team import Team
+from routebench.neural.weights import load_weights
 from routebench.problems import END
 from routebench.problems.sets import tiny_instances
 from support import PROBLEMS, bound, cli, objectives
@@ -159,6 +165,18 @@ def test_the_rollout_baseline_is_replaced_only_by_a_better_policy():
     for rate, replaced in ((1e-12, False), (1e-3, True)):
         train(output=f"at{rate}", epochs=1, steps=20, rate=rate, norm="instance")
         assert load_file(f"at{rate}/checkpoint.safetensors")["baseline.replacements"] == replaced
+
+
+@pytest.mark.parametrize("problem", ["tsp", "cvrp", "op"])
+def test_the_rollout_baseline_is_the_greedy_cost_up_to_rare_ties(problem):
+    bundled = load_weights(Path(__file__).parents[2] / f"data/attention-{problem}.safetensors")
+    recipe, network = Recipe(problem=problem, n=20, steps=1), network_of(bundled)
+    instances = InstanceSet(problem, 20, 7).first(300)
+    batch = Minibatch(instances, rules_for(instances, bundled.architecture), torch.device("cpu"))
+    with torch.no_grad():
+        greedy = sample(network.eval(), network.encode(batch.features), batch, Policy()).costs
+    advantages = Rollout(recipe, network, Team("cpu")).advantages(batch, greedy, 1)
+    assert (advantages.abs() < 1e-4).float().mean() >= 0.98
 
 
 def test_two_processes_train_together():
