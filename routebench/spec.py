@@ -155,9 +155,21 @@ def _choices(name: str, settings: str, solver_type: type[Solver[Any]]) -> dict[s
     return choices
 
 
-def _values(key: str, text: str, hint: Any) -> list[Any]:
+def typed(key: str, value: Any, hint: Any) -> Any:
+    """A keyword's value, which may be NumPy's, as the plain type that a SPEC would give."""
+    if value is None and NoneType in get_args(hint):
+        return None
+    return str(value) if hint is str else _value(key, written(value), _without_none(hint))
+
+
+def _without_none(hint: Any) -> Any:
     if get_origin(hint) in (UnionType, Union):
-        hint = next(option for option in get_args(hint) if option is not NoneType)
+        return next(option for option in get_args(hint) if option is not NoneType)
+    return hint
+
+
+def _values(key: str, text: str, hint: Any) -> list[Any]:
+    hint = _without_none(hint)
     if hint not in (bool, int, float) and get_origin(hint) is not Literal:
         # Free text, such as a path, in which a slash separates nothing.
         return [text]

@@ -98,3 +98,6 @@ def test_solve_check_and_plot():
     Path("a.sol").write_text("Route #1: 1 2")
     assert "never visited" in cli("check", "a.vrp", "a.sol", status=1).stdout
     assert "overwrite the input" in cli("solve", "a.vrp", "-o", "a.vrp", status=2).stderr
+    Path("m.csv").write_text("name,demand\nd,0\na,4\n")
+    Path("m.matrix.csv").write_text("0,1\n1,0\n")
+    assert "overwrite the input" in cli("solve", "m.csv", "-o", "m.matrix.csv", status=2).stderr

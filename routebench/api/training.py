@@ -1,17 +1,22 @@
 """Training a model."""
 
+import logging
 from contextlib import closing
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from routebench.neural.training.recipe import SelfPlayRecipe, recipe_of
+from routebench.neural.training.starting import inherited, locate
 from routebench.running.machine import choose_device, usable_cores
 from routebench.running.progress import steps_bar
 from routebench.solver import require_positive
+from routebench.spec import typed
 
 if TYPE_CHECKING:
     import pandas as pd
+
+log = logging.getLogger(__name__)
 
 
 def train(
@@ -28,9 +33,16 @@ def train(
     """Train into the folder `output`, or go on with the run that it holds. Return the metrics.
 
     The keywords are those of `Recipe` or `SelfPlayRecipe`. `time` limits this call, in seconds.
+    The network's options default to those of `init`: a path, `paper` or `bundled`.
     """
+    time, workers = typed("time", time, float | None), typed("workers", workers, int | None)
     require_positive({"time": time, "workers": workers})
     recipe = recipe_of(problem, n=n, **options)
+    start = None if init is None else locate(init, recipe)
+    network = {k: v for k, v in inherited(start, Path(output)).items() if hasattr(recipe, k)}
+    recipe = recipe_of(problem, n=n, **network | options)
+    if idle := recipe.idle_options():
+        log.warning(f"with the other options, these have no effect: {', '.join(idle)}")
     import pandas as pd
     import torch
 
@@ -44,7 +56,7 @@ def train(
         torch.set_flush_denormal(True)  # Peaked attention is full of them, and they are slow.
         try:
             with steps_bar(recipe.epochs * recipe.steps, shown=team.leads) as on_step:
-                given = Path(output), None if init is None else Path(init), time or inf, on_step
+                given = Path(output), start, time or inf, on_step
                 record = loop.run(_trainer(recipe, team), recipe, team, *given)
         finally:
             torch.set_num_threads(threads)

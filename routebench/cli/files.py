@@ -16,7 +16,9 @@ from routebench.errors import InputError
     "--solver", metavar="SPEC", help="[default: ruin-recreate for up to 10 s, or skyline]"
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@click.option("-o", "--output", type=options.FILE, help="Write the solution to this file.")
+@click.option(
+    "-o", "--output", type=options.FILE, help="Write the solution: .json, or else as .sol or .tour."
+)
 @click.option("--plot", type=options.FILE, metavar="IMAGE", help="Draw it as PNG, PDF or SVG.")
 @options.one_file
 @options.device
@@ -24,10 +26,12 @@ from routebench.errors import InputError
 def solve(file: Path, as_json: bool, output: Path | None, plot: Path | None, **chosen: Any) -> int:
     """Solve one instance file."""
     from routebench.api.solving import solve
+    from routebench.formats.stops import matrix_beside
     from routebench.reporting.plain import printable
 
-    require_writable(output, file, chosen["matrix"])
-    require_writable(plot, file, chosen["matrix"], output)
+    inputs = file, chosen["matrix"], matrix_beside(file)
+    require_writable(output, *inputs)
+    require_writable(plot, *inputs, output)
     if plot:
         from routebench.reporting.drawing import image_format
 

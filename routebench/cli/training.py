@@ -17,7 +17,7 @@ from routebench.cli.output import deliver
 @click.option("-o", "--output", type=Path, metavar="DIR", help="[default: results/models/<P><N>]")
 @click.option("--model", metavar="attention|pointer")
 @click.option("--layers", type=int, help="Of the encoder.  [default: 3]")
-@click.option("--hidden", type=int, help="The feed-forward width.  [default: 512]")
+@click.option("--hidden", type=int, help="The feed-forward width, in 64s.  [default: 512]")
 @click.option("--norm", metavar="batch|instance|layer")
 @click.option("--distance", is_flag=True, default=None, help="Give attention a distance term.")
 @click.option("--exact-loads", is_flag=True, default=None, help="Count whole loads exactly.")
@@ -44,7 +44,9 @@ from routebench.cli.output import deliver
 @click.option("--evaluation", type=int, help="Instances for the t-test.  [default: 10000]")
 @click.option("--validation", type=int, help="Instances for the gap.  [default: 200]")
 @click.option("--seed", type=int, help="[default: 0]")
-@click.option("--init", type=Path, metavar="PATH", help="Start from these weights.")
+@click.option(
+    "--init", metavar="PATH|paper|bundled", help="Start from these weights, and their shape."
+)
 @click.option("--time", type=float, metavar="SECONDS", help="Stop after this long.")
 @options.workers
 @options.device
@@ -58,4 +60,5 @@ def train(problem: str, n: int, output: Path | None, **chosen: Any) -> None:
 
     output = output or Path("results", "models", f"{problem}{n}")
     train(problem, n, output, **{key: value for key, value in chosen.items() if value is not None})
-    deliver(f"weights={output}\n")
+    taken_for_a_name = str(output).startswith(("paper", "bundled"))
+    deliver(f"weights={'./' * taken_for_a_name}{output}\n")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ import pandas as pd
 
 from routebench.arrays import Floats
 from routebench.errors import InputError
+
+log = logging.getLogger(__name__)
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
@@ -81,6 +84,10 @@ class Sheet:
             if column.is_unique and column.all():
                 whole = column.str.fullmatch(r"0|[1-9]\d{0,14}").all()
                 return [int(cell) if whole else cell for cell in column]
+        if "id" in self or "name" in self:
+            log.warning(
+                "some ids or names are blank or repeated, so rows are counted from 1 instead"
+            )
         return list(range(1, len(self.cells) + 1))
 
     def refuse_extras(self, constraints: Mapping[str, str]) -> None:

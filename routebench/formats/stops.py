@@ -44,9 +44,13 @@ _CONSTRAINTS = {
 _DEPOT_MARKS = ("1", "1.0", "true", "yes", "y", "x", "depot")
 
 
-def read_stops(path: Path, options: ReadOptions) -> Loaded[Instances]:
+def matrix_beside(path: Path) -> Path | None:
     beside = path.with_suffix(MATRIX_SUFFIX)
-    matrix = Path(options.matrix) if options.matrix else beside if beside.exists() else None
+    return beside if beside.exists() else None
+
+
+def read_stops(path: Path, options: ReadOptions) -> Loaded[Instances]:
+    matrix = Path(options.matrix) if options.matrix else matrix_beside(path)
     sheet = _read(path, matrix is not None)
     rows = len(sheet.cells)
     require_size(rows, matrix=matrix is not None)

@@ -14,7 +14,21 @@ NORM_EPSILON = 1e-5
 
 Norm = Literal["batch", "instance", "layer"]
 NORMS = "batch", "instance", "layer"
-MODELS = "attention", "pointer", "r2"
+# The options that each model heeds.
+OPTIONS = {
+    "attention": (
+        "model",
+        "layers",
+        "hidden",
+        "norm",
+        "distance",
+        "exact_loads",
+        "shortcut",
+        "centred",
+    ),
+    "pointer": ("model",),
+    "r2": ("model", "hidden"),
+}
 
 # What the decoder needs of each node, side by side. Only TSP has anchors: its first node's query.
 KEYS, VALUES, LOGIT_KEYS, QUERIES, ANCHORS = range(5)
@@ -41,12 +55,11 @@ class Architecture:
     shortcut: bool = False
     # Nodes are shown as they lie from the depot, where there is one.
     centred: bool = False
-    # The Pointer Network has one shape, and r2's network takes only `hidden`.
     model: str = "attention"
 
     def __post_init__(self) -> None:
-        if self.model not in MODELS:
-            raise unknown("model", self.model, MODELS)
+        if self.model not in OPTIONS:
+            raise unknown("model", self.model, OPTIONS)
         if self.problem not in PROBLEMS:
             raise unknown("problem", self.problem, PROBLEMS)
         problems = {"attention": SUPPORTED, "pointer": ("tsp",), "r2": MOVE_FEATURES}[self.model]
@@ -56,7 +69,7 @@ class Architecture:
         if self.norm not in NORMS:
             raise unknown("norm", self.norm, NORMS)
         if not (1 <= self.layers <= 64 and 0 < self.hidden <= 8192 and self.hidden % 64 == 0):
-            raise InputError("a network has 1 to 64 layers, and a hidden width of 64, 128 ... 8192")
+            raise InputError("layers must be from 1 to 64, and hidden a multiple of 64 up to 8,192")
 
     @property
     def features(self) -> int:

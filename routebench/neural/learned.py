@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -11,7 +10,13 @@ import numpy as np
 from routebench.errors import InputError, Skip
 from routebench.neural.architecture import SUPPORTED
 from routebench.neural.published import CHECKPOINT, Published, checksums
-from routebench.neural.weights import checksum, load_weights, read_architecture, weights_file
+from routebench.neural.weights import (
+    bundled_file,
+    checksum,
+    load_weights,
+    read_architecture,
+    weights_file,
+)
 from routebench.problems import OP, Instances, Trait
 from routebench.problems.op import distance_prizes
 from routebench.solver import Solver
@@ -52,10 +57,7 @@ class LearnedSolver(Solver[Instances]):
             if checksum(bound.file) != checksums()[f"{bound.file.parent.name}/{CHECKPOINT}"]:
                 raise Skip(f"{bound.file} is not the published file; give it as weights=PATH")
         elif self.weights == "bundled":
-            name = f"{self.model}-{instances.name}.safetensors"
-            bound.file = Path(str(files("routebench.data") / name))
-            if not bound.file.exists():
-                raise Skip(f"no weights are bundled for {instances.name}")
+            bound.file = bundled_file(self.model, instances.name)
         else:
             bound.file = weights_file(Path(self.weights).expanduser().absolute())
             load_weights(bound.file)

@@ -4,6 +4,7 @@ import hashlib
 import json
 from contextlib import suppress
 from dataclasses import asdict
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from routebench.errors import InputError
+from routebench.errors import InputError, Skip
 from routebench.files import replacing
 from routebench.neural import published
 from routebench.neural.architecture import Architecture, Weights
@@ -29,6 +30,13 @@ def weights_file(path: Path) -> Path:
         path = epochs[-1] if epochs and not (path / FILE_NAME).exists() else path / FILE_NAME
     if not path.is_file():
         raise InputError(f"weights must be paper, bundled or a path, and there is no file {path}")
+    return path
+
+
+def bundled_file(model: str, problem: str) -> Path:
+    path = Path(str(files("routebench.data") / f"{model}-{problem}.safetensors"))
+    if not path.exists():
+        raise Skip(f"no weights are bundled for {problem}")
     return path
 
 

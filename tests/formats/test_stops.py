@@ -99,3 +99,9 @@ def test_an_accent_may_be_written_in_either_way(write):
     stops = write("a.csv", "name,x,y\nMu\u0308ller,0,0\nb,3,4\n")
     tour = write("a.json", '{"routes": [["M\u00fcller", "b"]]}')
     assert routebench.check(stops, tour).objective == 10
+
+
+def test_repeated_ids_give_way_to_row_numbers_and_that_is_said(write, caplog):
+    loaded = read_instances(write("a.csv", "id,x,y\n7,0,0\n7,1,0\n9,0,1\n"), ReadOptions())
+    assert list(loaded.ids) == [1, 2, 3]
+    assert "blank or repeated" in caplog.text

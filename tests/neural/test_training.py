@@ -199,7 +199,7 @@ def test_nothing_is_overwritten_or_mixed_up(write):
     train(epochs=1, steps=1)
     with pytest.raises(InputError, match="holds a run with batch=32, not 8"):
         train(epochs=1, steps=1, batch=8)
-    with pytest.raises(InputError, match="another shape"):
+    with pytest.raises(InputError, match="with hidden=64, not 128"):
         train(output="other", epochs=1, steps=1, init="model", hidden=128)
     with pytest.raises(InputError, match="for attention, not pointer"):
         bound("pointer:weights=model", tiny_instances("tsp"))

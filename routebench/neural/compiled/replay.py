@@ -117,19 +117,18 @@ def log_chances_back(
     wanted: Singles,
     by_context: Singles,
     way: Reverse,
-) -> DecoderSums:
+    sums: DecoderSums,
+) -> None:
     """The projections' gradient is not kept, but goes on its `way` through their product."""
     (_, nodes, width), desk = replay.projections.shape, _make_desk(replay.rules)
     size, by_row = instances_tile(nodes), replay.projections.reshape(-1, width)
     tile = aligned((size + 1) * width).reshape(size + 1, width)
-    sums = DecoderSums(aligned(WIDTH), aligned(len(decoder.remaining)), aligned(HEADS + 1))
     for k in range(len(wanted)):
         course, at = course_of(replay.rules, k, replay.metric, replay.geometry), k * nodes % size
         found = tile[at : at + nodes + 1], by_context[k], sums
         _instance_back(desk, decoder, replay, k, course, wanted[k], found)
         if at + nodes == size or k == len(wanted) - 1:
             through_product(way, k * nodes - at, tile[: at + nodes], by_row[(k + 1) * nodes :])
-    return sums
 
 
 @subroutine

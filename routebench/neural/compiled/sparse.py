@@ -105,7 +105,7 @@ def through_narrow(
 
 
 @helper
-def _thirds(rows: Singles, row: int) -> Thirds:
+def _thirds(rows: Singles, row: int | np.int64) -> Thirds:
     """The compiler makes slow code of a vector whose width is no power of two."""
     at = row * NARROW
     return (
@@ -116,7 +116,7 @@ def _thirds(rows: Singles, row: int) -> Thirds:
 
 
 @helper
-def _put_thirds(rows: Singles, row: int, thirds: Thirds) -> None:
+def _put_thirds(rows: Singles, row: int | np.int64, thirds: Thirds) -> None:
     for k in range(3):
         store(rows, row * NARROW + k * _THIRD, thirds[k])
 

@@ -190,7 +190,9 @@ def log_chances(
 
         def work(part: slice) -> replay.DecoderSums:
             own = given.rows(part), wanted[part], by_context[part], way.rows(_times(part, nodes))
-            return replay.log_chances_back(decoder, *own)
+            sums = replay.DecoderSums(*map(np.zeros_like, (step, remaining, slopes)))
+            replay.log_chances_back(decoder, *own, sums)
+            return sums
 
         sums = _totals(share_out(work, count))
         return *way.gradients()[:2], by_context, *sums, None, None

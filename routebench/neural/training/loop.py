@@ -5,21 +5,23 @@ import io
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
+from numba.core.event import install_timer
 
 from routebench.durations import duration
 from routebench.errors import InputError
 from routebench.files import remove_abandoned_drafts, write_text
+from routebench.neural.training.record import CHECKPOINT, Record, read_record
+from routebench.neural.training.stopping import signals_put_off
 from routebench.neural.training.team import Team
 from routebench.neural.training.trainer import Trainer
 from routebench.neural.weights import (
     FILE_NAME,
     checksum,
-    read_header,
     read_tensors,
     weights_file,
     write_tensors,
@@ -27,22 +29,9 @@ from routebench.neural.weights import (
 
 log = logging.getLogger(__name__)
 
-CHECKPOINT, METRICS = "checkpoint.safetensors", "metrics.csv"
+METRICS = "metrics.csv"
 
 _SECONDS_BETWEEN_CHECKPOINTS = 60
-
-
-@dataclass
-class Record:
-    """How far a run is. `seconds` leave out validation."""
-
-    recipe: dict[str, Any]
-    step: int = 0
-    instances: int = 0
-    seconds: float = 0.0
-    metrics: list[dict[str, float]] = field(default_factory=list)
-    # The checksum of the weights that it started from: empty for none, and None if not recorded.
-    init: str | None = None
 
 
 def run(
@@ -59,25 +48,32 @@ def run(
     if team.leads and record.step:  # A kill may have come between the checkpoint and these.
         _publish(trainer, record, folder)
     started = saved = time.monotonic()
-    while record.step < recipe.epochs * recipe.steps:
-        before = time.monotonic()
-        record.instances += trainer.step(record.step)
-        record.step += 1
-        if epoch_ends := record.step % recipe.steps == 0:
-            trainer.end_epoch()
-        record.seconds += time.monotonic() - before
-        on_step(record.step)
-        out_of_time = team.mean(time.monotonic() - started) >= seconds
-        if team.leads and epoch_ends:
-            _note(record, record.step // recipe.steps, trainer.validate())
-        due = epoch_ends or out_of_time or time.monotonic() > saved + _SECONDS_BETWEEN_CHECKPOINTS
-        if team.leads and due:
-            _save(trainer, record, folder)
-            saved = time.monotonic()
-        if out_of_time:
-            log.info(f"time is up at step {record.step:,}; the same command goes on from there")
-            break
+    with signals_put_off() as signals:
+        while record.step < recipe.epochs * recipe.steps:
+            epoch_ends = (record.step + 1) % recipe.steps == 0
+            _step(trainer, record, epoch_ends)
+            on_step(record.step)
+            if team.leads and epoch_ends:
+                _note(record, record.step // recipe.steps, trainer.validate())
+            now = time.monotonic()
+            stops = team.mean(bool(signals) or now - started >= seconds) > 0
+            if team.leads and (epoch_ends or stops or now > saved + _SECONDS_BETWEEN_CHECKPOINTS):
+                _save(trainer, record, folder)
+                saved = time.monotonic()
+            if stops:
+                log.info(f"stopped at step {record.step:,}; the same command goes on from there")
+                break
     return record
+
+
+def _step(trainer: Trainer, record: Record, epoch_ends: bool) -> None:
+    before, compiling = time.monotonic(), [0.0]
+    with install_timer("numba:compiler_lock", compiling.append):
+        record.instances += trainer.step(record.step)
+        if epoch_ends:
+            trainer.end_epoch()
+    record.step += 1
+    record.seconds += time.monotonic() - before - sum(compiling)
 
 
 def _take_up(trainer: Trainer, recipe: dict[str, Any], folder: Path, init: Path | None) -> Record:
@@ -88,10 +84,7 @@ def _take_up(trainer: Trainer, recipe: dict[str, Any], folder: Path, init: Path 
             trainer.start_from(init)
         folder.mkdir(parents=True, exist_ok=True)
         return Record(recipe, init=checksum(weights_file(init)) if init else "")
-    try:
-        record = Record(**read_header(folder / CHECKPOINT)["record"])
-    except (KeyError, TypeError) as error:
-        raise InputError(f"{folder / CHECKPOINT} is no checkpoint of a training run") from error
+    record = read_record(folder)
     if init and init.exists() and record.init not in (None, checksum(weights_file(init))):
         raise InputError(
             f"{folder} holds a run that did not start from the weights in {init}; "
@@ -103,12 +96,13 @@ def _take_up(trainer: Trainer, recipe: dict[str, Any], folder: Path, init: Path 
     for name in sorted(recipe.keys() - (set() if recipe["decay"] else {"epochs"})):
         if recipe[name] != record.recipe[name]:
             raise InputError(
-                f"{folder} holds a run with {name}={record.recipe[name]}, not {recipe[name]}; "
-                "choose another --output"
+                f"{folder} holds a run with {name}={record.recipe[name]}, not {recipe[name]}"
+                f"{', and its decay depends on them' * (name == 'epochs')}; choose another --output"
             )
     trainer.load({k: torch.tensor(v) for k, v in read_tensors(folder / CHECKPOINT).items()})
     remove_abandoned_drafts(folder)
-    log.info(f"going on from step {record.step:,}")
+    finished = record.step >= recipe["epochs"] * recipe["steps"]
+    log.info(f"{'already finished, at' if finished else 'going on from'} step {record.step:,}")
     record.recipe = recipe
     return record
 

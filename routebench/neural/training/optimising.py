@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from routebench.errors import InputError
 from routebench.neural.tensors.threads import are_threads_lent, share_out
 from routebench.neural.training.team import Team
 
@@ -75,7 +76,8 @@ class Descent:
         self._team.average([*gradients, *self.module.buffers()])
         for parameter, gradient in zip(self._parameters, gradients, strict=True):
             parameter.grad = gradient
-        nn.utils.clip_grad_norm_(self._parameters, _MAX_NORM, error_if_nonfinite=True)
+        if not nn.utils.clip_grad_norm_(self._parameters, _MAX_NORM).isfinite():
+            raise InputError("training has diverged: its gradient is not finite; lower --rate")
         for optimiser in self._optimisers:
             optimiser.param_groups[0]["lr"] = rate
             optimiser.step()

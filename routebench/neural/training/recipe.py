@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, get_type_hints
 
 from routebench.errors import refuse_broken, unknown
-from routebench.neural.architecture import Architecture
+from routebench.neural.architecture import OPTIONS, Architecture
 from routebench.problems import PACKING, PROBLEMS
 from routebench.problems.sets import InstanceSet
 from routebench.solver import require_positive
+from routebench.spec import typed
 
 CHOICES = {
     "algorithm": ("reinforce", "imitation", "r2"),
@@ -50,7 +51,7 @@ class Schedule:
     def _rules(self) -> dict[str, bool]:
         """Each rule, and whether it is broken."""
         return {
-            f"n is limited to {MAX_N:,}": self.n > MAX_N,
+            f"n must be from 2 to {MAX_N:,}": not 2 <= self.n <= MAX_N,
             f"batch × n is limited to {MAX_BATCH_NODES:,}": self.batch * self.n > MAX_BATCH_NODES,
             "the smallest n must be from 2 to n": not 2 <= self.sizes[0] <= self.n,
             "decay is a share, from 0 to 1": not 0 <= self.decay <= 1,
@@ -65,6 +66,19 @@ class Schedule:
     def architecture(self) -> Architecture:
         names = (f.name for f in fields(Architecture) if hasattr(self, f.name))
         return Architecture(**{name: getattr(self, name) for name in names})
+
+    def idle_options(self) -> list[str]:
+        """Those that are set, though the others leave them without effect."""
+        idle = self._idle()
+        return [
+            f.name for f in fields(self) if f.name in idle and getattr(self, f.name) != f.default
+        ]
+
+    def _idle(self) -> set[str]:
+        return Architecture.__dataclass_fields__.keys() - {
+            "problem",
+            *OPTIONS[self.architecture.model],
+        }
 
     def rate_at(self, step: int) -> float:
         left = 1 - step / (self.epochs * self.steps)
@@ -113,6 +127,13 @@ class Recipe(Schedule, Architecture):
             "entropy goes with reinforce": self.algorithm == "imitation" and self.entropy > 0,
             "the r2 model learns by the r2 algorithm only": self.model == "r2",
         }
+
+    def _idle(self) -> set[str]:
+        unused = {
+            "skew": self.sizes[0] == self.n,
+            "baseline": self.algorithm == "imitation",
+        }
+        return super()._idle() | {name for name in unused if unused[name]}
 
     @property
     def shares_baseline(self) -> bool:
@@ -177,4 +198,5 @@ def recipe_of(problem: str, **options: Any) -> Schedule:
     kind = SelfPlayRecipe if algorithm == "r2" else Recipe
     for name in options.keys() - (known := {f.name for f in fields(kind)}):
         raise unknown(f"option of the {algorithm} algorithm:", name, known)
-    return kind(problem=problem, **options)
+    hints = get_type_hints(kind)
+    return kind(problem=problem, **{k: typed(k, value, hints[k]) for k, value in options.items()})
