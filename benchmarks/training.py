@@ -1,6 +1,6 @@
-"""Training throughput beside rl4co's: the paper's model, rollout baseline and batch, in float32.
+"""Training throughput beside rl4co's: the paper's model, rollout baseline and batch, as by default.
 
-python benchmarks/training.py [--n N]...
+python benchmarks/training.py [--n N]... [--float32-baseline]
 """
 
 import time
@@ -11,6 +11,7 @@ import torch
 from measuring import conclude, hold
 from peer import RL4CO
 
+from routebench.neural.training import baselines
 from routebench.neural.training.recipe import Recipe
 from routebench.neural.training.routing import RoutingTrainer
 from routebench.neural.training.team import Team
@@ -37,7 +38,9 @@ def theirs(peer, n, steps, threads):
 
 @click.command(help=__doc__)
 @click.option("--n", "sizes", type=click.Choice(list(ROUNDS)), multiple=True)
-def main(sizes):
+@click.option("--float32-baseline", is_flag=True, help="Ours without its 16-bit products.")
+def main(sizes, float32_baseline):
+    baselines.SHORT_PRODUCTS &= not float32_baseline
     peer = RL4CO()
     for n in sizes or ROUNDS:
         rounds, steps = ROUNDS[n]

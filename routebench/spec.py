@@ -159,6 +159,8 @@ def typed(key: str, value: Any, hint: Any) -> Any:
     """A keyword's value, which may be NumPy's, as the plain type that a SPEC would give."""
     if value is None and NoneType in get_args(hint):
         return None
+    if hint is bool and value in (0, 1):
+        return bool(value)
     return str(value) if hint is str else _value(key, written(value), _without_none(hint))
 
 

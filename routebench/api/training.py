@@ -6,8 +6,8 @@ from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from routebench.neural.training.recipe import SelfPlayRecipe, recipe_of
-from routebench.neural.training.starting import inherited, locate
+from routebench.neural.training.recipe import SelfPlayRecipe
+from routebench.neural.training.starting import plan
 from routebench.running.machine import choose_device, usable_cores
 from routebench.running.progress import steps_bar
 from routebench.solver import require_positive
@@ -35,12 +35,10 @@ def train(
     The keywords are those of `Recipe` or `SelfPlayRecipe`. `time` limits this call, in seconds.
     The network's options default to those of `init`: a path, `paper` or `bundled`.
     """
-    time, workers = typed("time", time, float | None), typed("workers", workers, int | None)
+    time = None if time == inf else typed("time", time, float | None)
+    workers = typed("workers", workers, int | None)
     require_positive({"time": time, "workers": workers})
-    recipe = recipe_of(problem, n=n, **options)
-    start = None if init is None else locate(init, recipe)
-    network = {k: v for k, v in inherited(start, Path(output)).items() if hasattr(recipe, k)}
-    recipe = recipe_of(problem, n=n, **network | options)
+    recipe, start = plan(problem, Path(output), init, options | {"n": n})
     if idle := recipe.idle_options():
         log.warning(f"with the other options, these have no effect: {', '.join(idle)}")
     import pandas as pd

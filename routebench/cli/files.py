@@ -26,7 +26,7 @@ from routebench.errors import InputError
 def solve(file: Path, as_json: bool, output: Path | None, plot: Path | None, **chosen: Any) -> int:
     """Solve one instance file."""
     from routebench.api.solving import solve
-    from routebench.formats.stops import matrix_beside
+    from routebench.formats.loaded import matrix_beside
     from routebench.reporting.plain import printable
 
     inputs = file, chosen["matrix"], matrix_beside(file)

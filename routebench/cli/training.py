@@ -17,7 +17,9 @@ from routebench.cli.output import deliver
 @click.option("-o", "--output", type=Path, metavar="DIR", help="[default: results/models/<P><N>]")
 @click.option("--model", metavar="attention|pointer")
 @click.option("--layers", type=int, help="Of the encoder.  [default: 3]")
-@click.option("--hidden", type=int, help="The feed-forward width, in 64s.  [default: 512]")
+@click.option(
+    "--hidden", type=int, help="The feed-forward width, a multiple of 64.  [default: 512]"
+)
 @click.option("--norm", metavar="batch|instance|layer")
 @click.option("--distance", is_flag=True, default=None, help="Give attention a distance term.")
 @click.option("--exact-loads", is_flag=True, default=None, help="Count whole loads exactly.")
@@ -57,8 +59,8 @@ def train(problem: str, n: int, output: Path | None, **chosen: Any) -> None:
     by r2, which has 20 epochs of 20 steps of 32 games, a rate of 0.003 and a width of 64.
     """
     from routebench.api.training import train
+    from routebench.neural.weights import is_name
 
     output = output or Path("results", "models", f"{problem}{n}")
     train(problem, n, output, **{key: value for key, value in chosen.items() if value is not None})
-    taken_for_a_name = str(output).startswith(("paper", "bundled"))
-    deliver(f"weights={'./' * taken_for_a_name}{output}\n")
+    deliver(f"weights={'./' * is_name(str(output))}{output}\n")

@@ -14,7 +14,7 @@ from routebench.datasets import Dataset, Source
 from routebench.errors import InputError
 from routebench.formats.instances import SUFFIXES, read_instances
 from routebench.formats.known import TABLE_NAMES, known_beside, read_known
-from routebench.formats.loaded import ReadOptions
+from routebench.formats.loaded import MATRIX_SUFFIX, ReadOptions
 
 log = logging.getLogger(__name__)
 
@@ -86,5 +86,5 @@ class Files:
 
 def _is_instance(path: Path) -> bool:
     name = path.name.lower()
-    other = name in TABLE_NAMES or name.endswith(".matrix.csv") or name.startswith(".")
+    other = name in TABLE_NAMES or name.endswith(MATRIX_SUFFIX) or name.startswith(".")
     return name.endswith(SUFFIXES) and not other and path.is_file()

@@ -17,6 +17,8 @@ MAX_MATRIX_NODES = 10_000
 MAX_FILE_BYTES = 1 << 31
 PACKING_CONVENTION = "in the boxes' own units, with the last axis up"
 
+MATRIX_SUFFIX = ".matrix.csv"
+
 NodeId = int | str
 Kind = TypeVar("Kind", bound=Batch, covariant=True)
 
@@ -117,3 +119,8 @@ def depot_first(data: dict[str, Any], nodes: int, depot: int) -> tuple[dict[str,
     if "matrix" in moved and depot:
         moved["matrix"] = moved["matrix"][:, order]
     return {name: np.asarray(value, float)[None] for name, value in moved.items()}, order
+
+
+def matrix_beside(sheet: Path) -> Path | None:
+    beside = sheet.parent / f"{sheet.stem}{MATRIX_SUFFIX}"
+    return beside if beside.exists() else None

@@ -13,14 +13,13 @@ from routebench.formats.loaded import (
     ReadOptions,
     build,
     depot_first,
+    matrix_beside,
     reading,
     require_size,
 )
 from routebench.formats.sheets import Sheet, read_grid, read_sheet, require_distinct
 from routebench.problems import ROUTING, Instances, Metric
 from routebench.problems.batch import SCALARS
-
-MATRIX_SUFFIX = ".matrix.csv"
 
 _SYNONYMS = {
     "id": ("no", "nr", "node", "nodeid", "stopid", "customerid", "custno"),
@@ -42,11 +41,6 @@ _CONSTRAINTS = {
     "pickups": r"pickup.*|backhaul.*",
 }
 _DEPOT_MARKS = ("1", "1.0", "true", "yes", "y", "x", "depot")
-
-
-def matrix_beside(path: Path) -> Path | None:
-    beside = path.with_suffix(MATRIX_SUFFIX)
-    return beside if beside.exists() else None
 
 
 def read_stops(path: Path, options: ReadOptions) -> Loaded[Instances]:

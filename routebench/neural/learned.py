@@ -1,19 +1,19 @@
 """What the learned solvers share: finding the weights that a SPEC asks for."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
 
-from routebench.errors import InputError, Skip
+from routebench.errors import InputError
 from routebench.neural.architecture import SUPPORTED
-from routebench.neural.published import CHECKPOINT, Published, checksums
 from routebench.neural.weights import (
     bundled_file,
     checksum,
+    is_name,
     load_weights,
+    published_file,
     read_architecture,
     weights_file,
 )
@@ -45,19 +45,13 @@ class LearnedSolver(Solver[Instances]):
 
     def bind(self, instances: Instances) -> Self:
         bound = self.changed()
-        if asked := re.fullmatch(r"paper(\d*)(-dist)?", self.weights):
-            size = int(asked[1] or instances.n)
+        if self.weights == "bundled":
+            bound.file = bundled_file(self.model, instances.name)
+        elif is_name(self.weights):
             prizes = _prize_kind(instances)
-            model = Published.nearest(instances.name, "dist" if asked[2] else prizes, size)
-            if asked[1] and model.size != size:
-                raise Skip(f"the paper's weights for n={size} are not to be had")
-            bound.file = model.locate()
+            model, bound.file = published_file(self.weights, instances.name, prizes, instances.n)
             bound.weights = "paper" if model.size == instances.n else f"paper{model.size}"
             bound.weights += "-dist" * (prizes != "dist" and model.family == "op_dist")
-            if checksum(bound.file) != checksums()[f"{bound.file.parent.name}/{CHECKPOINT}"]:
-                raise Skip(f"{bound.file} is not the published file; give it as weights=PATH")
-        elif self.weights == "bundled":
-            bound.file = bundled_file(self.model, instances.name)
         else:
             bound.file = weights_file(Path(self.weights).expanduser().absolute())
             load_weights(bound.file)

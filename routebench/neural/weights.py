@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from contextlib import suppress
 from dataclasses import asdict
 from importlib.resources import files
@@ -15,12 +16,15 @@ from safetensors.numpy import save
 from routebench.errors import InputError, Skip
 from routebench.files import replacing
 from routebench.neural import published
-from routebench.neural.architecture import Architecture, Weights
+from routebench.neural.architecture import SUPPORTED, Architecture, Weights
+from routebench.neural.published import Published
 from routebench.paths import cache_folder
 
 # Format 2 has more networks, and more options for them. What format 1 lacks is off.
 FORMAT_VERSION = 2
 FILE_NAME = "model.safetensors"
+
+_PAPER = re.compile(r"paper(\d*)(-dist)?")
 
 
 def weights_file(path: Path) -> Path:
@@ -31,6 +35,24 @@ def weights_file(path: Path) -> Path:
     if not path.is_file():
         raise InputError(f"weights must be paper, bundled or a path, and there is no file {path}")
     return path
+
+
+def is_name(text: str) -> bool:
+    return text == "bundled" or bool(_PAPER.fullmatch(text))
+
+
+def published_file(name: str, problem: str, prizes: str, n: int) -> tuple[Published, Path]:
+    """For `paper`, `paper50` and the like, with or without `-dist`."""
+    size, dist = _PAPER.findall(name)[0]
+    if problem not in SUPPORTED:
+        raise InputError(f"the paper has no weights for {problem}")
+    model = Published.nearest(problem, "dist" if dist else prizes, int(size or n))
+    if size and model.size != int(size):
+        raise Skip(f"the paper's weights for n={size} are not to be had")
+    path = model.locate()
+    if checksum(path) != published.checksums()[f"{path.parent.name}/{published.CHECKPOINT}"]:
+        raise Skip(f"{path} is not the published file; give it as weights=PATH")
+    return model, path
 
 
 def bundled_file(model: str, problem: str) -> Path:

@@ -13,8 +13,8 @@ import routebench
 from routebench import InputError
 from routebench.neural.training.record import read_record
 from routebench.neural.training.routing import RoutingTrainer
-from routebench.neural.weights import read_architecture
-from support import cli, objectives
+from routebench.neural.weights import bundled_file, read_architecture
+from support import cli, objectives, require
 
 BRIEF = {"epochs": 1, "steps": 3, "batch": 4, "evaluation": 4, "validation": 2, "workers": 1}
 
@@ -42,7 +42,8 @@ def test_a_signal_lets_the_step_finish_and_loses_nothing(number, in_each_step, r
     before = signal.signal(number, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(number, before))
     train(output="whole")
-    in_each_step(lambda step: step == 1 and signal.raise_signal(number))
+    times = 2 if number == signal.SIGTERM else 1
+    in_each_step(lambda step: step == 1 and [signal.raise_signal(number) for _ in range(times)])
     with pytest.raises(KeyboardInterrupt):
         train()
     assert read_record(Path("model")).step == 2
@@ -52,13 +53,22 @@ def test_a_signal_lets_the_step_finish_and_loses_nothing(number, in_each_step, r
     assert all(np.array_equal(whole[name], broken[name]) for name in whole)
 
 
-def test_a_second_signal_stops_at_once(in_each_step, request):
+def test_a_second_ctrl_c_stops_at_once(in_each_step, request):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     in_each_step(lambda _: [signal.raise_signal(signal.SIGINT) for _ in range(2)])
     with pytest.raises(KeyboardInterrupt):
         train()
     assert not Path("model/checkpoint.safetensors").exists()
+
+
+def test_a_programs_own_handler_stays(in_each_step, request):
+    heard = []
+    before = signal.signal(signal.SIGTERM, lambda number, _: heard.append(number))
+    request.addfinalizer(lambda: signal.signal(signal.SIGTERM, before))
+    in_each_step(lambda _: signal.raise_signal(signal.SIGTERM))
+    assert len(train()) == 1
+    assert len(heard) == 3
 
 
 def test_compiling_is_not_counted_as_training(in_each_step):
@@ -75,10 +85,12 @@ def test_compiling_is_not_counted_as_training(in_each_step):
 @pytest.mark.parametrize("problem", ["tsp", "cvrp"])
 def test_the_bundled_model_is_taken_over_with_its_options(problem):
     for init in ("bundled", "bundled", None):
-        train(problem, init=init, rate=1e-12, time=1e-9)
-    assert read_record(Path("model")).step == 3
+        train(problem, "bundled", init=init, rate=1e-12, time=1e-9)
+    assert read_record(Path("bundled")).step == 3
     instances = routebench.InstanceSet(problem, 20, 7).first(20)
-    ours, theirs = (objectives(f"am-greedy:weights={w}", instances) for w in ("model", "bundled"))
+    ours, theirs = (
+        objectives(f"am-greedy:weights={w}", instances) for w in ("./bundled", "bundled")
+    )
     assert ours == pytest.approx(theirs)
 
 
@@ -103,8 +115,21 @@ def test_weights_of_another_problem_or_model():
         routebench.train("pack2d", 10, "other", init="paper")
 
 
+def test_a_run_from_the_papers_weights_goes_on_without_them(monkeypatch):
+    require("am-greedy")
+    train(init="paper20", time=1e-9)
+    monkeypatch.setenv("ROUTEBENCH_AM_WEIGHTS", ".")
+    assert len(train(init="paper20")) == 1
+
+
+def test_the_model_follows_from_the_weights():
+    options = {"epochs": 1, "steps": 1, "batch": 2, "validation": 2, "simulations": 2}
+    routebench.train("tsp", 5, "model", init=bundled_file("r2", "tsp"), workers=1, **options)
+    assert read_architecture(Path("model/model.safetensors")).model == "r2"
+
+
 def test_numpy_numbers_train_like_plain_ones():
-    train(output="plain", seed=1, rate=0.001, distance=True)
+    train(output="plain", seed=1, rate=0.001, distance=1, time=np.inf)
     train(n=np.int64(8), seed=np.int32(1), rate=np.float32(0.001), distance=np.True_, steps=3.0)
     assert read_record(Path("model")).recipe == read_record(Path("plain")).recipe
 

@@ -129,11 +129,13 @@ class Recipe(Schedule, Architecture):
         }
 
     def _idle(self) -> set[str]:
-        unused = {
-            "skew": self.sizes[0] == self.n,
-            "baseline": self.algorithm == "imitation",
-        }
-        return super()._idle() | {name for name in unused if unused[name]}
+        idle = super()._idle() | ({"skew"} if self.sizes[0] == self.n else set())
+        if self.algorithm == "imitation":
+            return idle | {"baseline"}
+        # The critic has an encoder, whatever the model.
+        return (
+            idle - {"layers", "hidden", "norm", "distance"} if self.baseline == "critic" else idle
+        )
 
     @property
     def shares_baseline(self) -> bool:
@@ -190,10 +192,16 @@ class SelfPlayRecipe(Schedule):
         return self.smallest_bin or self.bin, self.bin
 
 
-def recipe_of(problem: str, **options: Any) -> Schedule:
+def model_of(problem: str, options: dict[str, Any]) -> str:
     if problem not in PROBLEMS:
         raise unknown("problem", problem, PROBLEMS)
-    usual = "r2" if problem in PACKING or options.get("model") == "r2" else "reinforce"
+    if problem in PACKING or options.get("algorithm") == "r2":
+        return "r2"
+    return str(options.get("model", Architecture.model))
+
+
+def recipe_of(problem: str, **options: Any) -> Schedule:
+    usual = "r2" if model_of(problem, options) == "r2" else "reinforce"
     algorithm = options.get("algorithm", usual)
     kind = SelfPlayRecipe if algorithm == "r2" else Recipe
     for name in options.keys() - (known := {f.name for f in fields(kind)}):

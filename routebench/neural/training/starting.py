@@ -4,34 +4,49 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from routebench.errors import InputError
-from routebench.neural.architecture import OPTIONS, SUPPORTED
-from routebench.neural.published import Published
-from routebench.neural.training.recipe import Schedule
+from routebench.errors import Skip
+from routebench.neural.architecture import OPTIONS
+from routebench.neural.training.recipe import Schedule, model_of, recipe_of
 from routebench.neural.training.record import CHECKPOINT, read_record
-from routebench.neural.weights import bundled_file, read_architecture, weights_file
+from routebench.neural.weights import (
+    bundled_file,
+    is_name,
+    published_file,
+    read_architecture,
+    weights_file,
+)
+from routebench.spec import typed
 
 
-def locate(init: str | Path, recipe: Schedule) -> Path:
-    """`paper` and `bundled` are names, unless there is such a file."""
-    name = None if Path(init).exists() else init
-    if name == "bundled":
-        return bundled_file(recipe.architecture.model, recipe.problem)
-    if name == "paper":
-        if recipe.problem not in SUPPORTED:
-            raise InputError(f"the paper has no weights for {recipe.problem}")
-        return Published.nearest(recipe.problem, "dist", recipe.n).locate()
-    return Path(init).expanduser()
-
-
-def inherited(init: Path | None, folder: Path) -> dict[str, Any]:
-    """The network's options. A run that is under way keeps its own, whatever became of `init`."""
-    if (folder / CHECKPOINT).exists():
-        record = read_record(folder)
-        return network_options(record.recipe) if init or record.init else {}
-    return network_options(asdict(read_architecture(weights_file(init)))) if init else {}
+def plan(
+    problem: str, folder: Path, init: str | Path | None, options: dict[str, Any]
+) -> tuple[Schedule, Path | None]:
+    """A run that is under way keeps its own network, whatever has become of `init`."""
+    record = read_record(folder) if (folder / CHECKPOINT).exists() else None
+    try:
+        start = None if init is None else _locate(init, problem, options)
+    except Skip:
+        if record is None:
+            raise
+        start = None
+    network = {}
+    if record and (init or record.init):
+        network = network_options(record.recipe)
+    elif start:
+        network = network_options(asdict(read_architecture(weights_file(start))))
+    if model_of(problem, network | options) != network.get("model"):
+        network = {}
+    return recipe_of(problem, **network | options), start
 
 
 def network_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Those that have an effect on its model."""
+    """Those that its model heeds."""
     return {name: options[name] for name in OPTIONS[options["model"]] if name in options}
+
+
+def _locate(init: str | Path, problem: str, options: dict[str, Any]) -> Path:
+    if init == "bundled":
+        return bundled_file(model_of(problem, options), problem)
+    if isinstance(init, str) and is_name(init):
+        return published_file(init, problem, "dist", typed("n", options["n"], int))[1]
+    return Path(init).expanduser()

@@ -11,26 +11,30 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def signals_put_off() -> Iterator[list[int]]:
-    """The list gets the first signal, which takes its course at the end. A second does at once."""
+    """The list gets the signals, and the first takes its course at the end.
+
+    A second Ctrl-C does so at once. Not so SIGTERM, which a scheduler and torchrun both send.
+    """
     may_listen = threading.current_thread() is threading.main_thread()
     usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    heard = {n: h for n, h in usual.items() if may_listen and h not in (None, signal.SIG_IGN)}
+    # A program's own handlers stay as they are.
+    heard = [
+        n for n in usual if may_listen and usual[n] in (signal.SIG_DFL, signal.default_int_handler)
+    ]
     waiting: list[int] = []
-
-    def restore() -> None:
-        for number, handler in heard.items():
-            signal.signal(number, handler)
 
     def note(number: int, _: object) -> None:
         waiting.append(number)
-        restore()
-        log.info("stopping after this step, or at once if asked again")
+        if number == signal.SIGINT:
+            signal.signal(number, usual[signal.SIGINT])
+        log.info("stopping after this step; Ctrl-C twice stops at once")
 
     for number in heard:
         signal.signal(number, note)
     try:
         yield waiting
     finally:
-        restore()
+        for number in heard:
+            signal.signal(number, usual[number])
     if waiting:
         signal.raise_signal(waiting[0])
