@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any
 
 import torch
+from llvmlite.binding import get_host_cpu_features
 from torch import Tensor, nn
 
 from routebench.errors import InputError
@@ -15,12 +16,13 @@ _MAX_NORM = 1.0
 _MOMENTUM = 0.95
 # The polynomial of Jordan et al. (2024), which drives all singular values towards 1.
 _QUINTIC, _ROUNDS = (3.4445, -4.7750, 2.0315), 5
+_CPU_TYPE = torch.bfloat16 if get_host_cpu_features().get("avx512bf16") else torch.float32
 
 
 class Muon(torch.optim.Optimizer):
     """Momentum, orthogonalised, and scaled to the size of Adam's steps (Liu et al. 2025).
 
-    torch's own works in bfloat16, which most processors have to emulate.
+    torch's own always works in bfloat16, which most processors have to emulate.
     """
 
     def __init__(self, matrices: Iterable[Tensor]) -> None:
@@ -48,11 +50,11 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     if len(matrix) > matrix.shape[1]:
         return _orthogonal(matrix.T).T
     a, b, c = _QUINTIC
-    x: Tensor = matrix / (matrix.norm() + 1e-20)
+    x: Tensor = (matrix / (matrix.norm() + 1e-20)).to(_CPU_TYPE if matrix.is_cpu else matrix.dtype)
     for _ in range(_ROUNDS):
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x
+    return x.float()
 
 
 class Descent:
