@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields, replace
 from itertools import product
-from types import NoneType, UnionType
-from typing import Any, Literal, Self, Union, get_args, get_origin, get_type_hints
+from typing import Any, Self, get_type_hints
 
 from routebench.custom import UserFile, as_solver_type, fingerprint
 from routebench.errors import InputError, Skip, unknown
@@ -14,6 +13,7 @@ from routebench.problems import Batch, Routes
 from routebench.problems.sets import tiny_instances
 from routebench.registry import find_polish, find_solver
 from routebench.solver import BUDGETS, Answer, Group, Solver, require_positive
+from routebench.values import parse_values, written
 
 MAX_COMBINATIONS = 10_000
 
@@ -148,55 +148,8 @@ def _choices(name: str, settings: str, solver_type: type[Solver[Any]]) -> dict[s
             raise unknown(f"{name} parameter", key, types)
         if key in choices:
             raise InputError(f"{name} is given {key} twice; list values as {key}=a/b")
-        choices[key] = _values(key, value, types[key])
+        choices[key] = parse_values(key, value, types[key])
     for f in parameters:
         if f.name not in choices and f.default is MISSING and f.default_factory is MISSING:
             raise InputError(f"{name} needs a value for {f.name}: write {name}:{f.name}=...")
     return choices
-
-
-def typed(key: str, value: Any, hint: Any) -> Any:
-    """A keyword's value, which may be NumPy's, as the plain type that a SPEC would give."""
-    if value is None and NoneType in get_args(hint):
-        return None
-    if hint is bool and value in (0, 1):
-        return bool(value)
-    return str(value) if hint is str else _value(key, written(value), _without_none(hint))
-
-
-def _without_none(hint: Any) -> Any:
-    if get_origin(hint) in (UnionType, Union):
-        return next(option for option in get_args(hint) if option is not NoneType)
-    return hint
-
-
-def _values(key: str, text: str, hint: Any) -> list[Any]:
-    hint = _without_none(hint)
-    if hint not in (bool, int, float) and get_origin(hint) is not Literal:
-        # Free text, such as a path, in which a slash separates nothing.
-        return [text]
-    return [_value(key, part.strip(), hint) for part in text.split("/")]
-
-
-def _value(key: str, text: str, hint: Any) -> Any:
-    if hint is bool or get_origin(hint) is Literal:
-        options = {written(option): option for option in get_args(hint) or (True, False)}
-        if text.lower() not in options:
-            raise unknown(f"value of {key}", text, options)
-        return options[text.lower()]
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not abs(number) < 2**53 or (hint is int and not number.is_integer()):
-        kind = "a whole number" if hint is int else "a number"
-        raise InputError(f"{key} must be {kind}, not '{text}'")
-    if key == "seed" and not 0 <= number < 2**31:
-        raise InputError(f"seed must be from 0 to {2**31 - 1}, not {text}")
-    return hint(number)
-
-
-def written(value: Any) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

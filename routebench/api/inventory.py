@@ -15,7 +15,8 @@ from routebench.registry import find_solver, solver_names
 from routebench.running.plan import Job
 from routebench.running.schedule import execute
 from routebench.running.supervision import LocalPool
-from routebench.spec import Spec, written
+from routebench.spec import Spec
+from routebench.values import written
 
 log = logging.getLogger(__name__)
 

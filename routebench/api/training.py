@@ -11,7 +11,7 @@ from routebench.neural.training.starting import plan
 from routebench.running.machine import choose_device, usable_cores
 from routebench.running.progress import steps_bar
 from routebench.solver import require_positive
-from routebench.spec import typed
+from routebench.values import typed
 
 if TYPE_CHECKING:
     import pandas as pd

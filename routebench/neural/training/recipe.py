@@ -9,7 +9,7 @@ from routebench.neural.architecture import OPTIONS, Architecture
 from routebench.problems import PACKING, PROBLEMS
 from routebench.problems.sets import InstanceSet
 from routebench.solver import require_positive
-from routebench.spec import typed
+from routebench.values import typed
 
 CHOICES = {
     "algorithm": ("reinforce", "imitation", "r2"),

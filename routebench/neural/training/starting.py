@@ -15,7 +15,7 @@ from routebench.neural.weights import (
     read_architecture,
     weights_file,
 )
-from routebench.spec import typed
+from routebench.values import typed
 
 
 def plan(

@@ -1,0 +1,54 @@
+"""The values of parameters and options, to and from text."""
+
+import math
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from routebench.errors import InputError, unknown
+
+
+def typed(key: str, value: Any, hint: Any) -> Any:
+    """A keyword's value, which may be NumPy's, as the plain type that a SPEC would give."""
+    if value is None and NoneType in get_args(hint):
+        return None
+    if hint is bool and value in (0, 1):
+        return bool(value)
+    return str(value) if hint is str else _value(key, written(value), _without_none(hint))
+
+
+def _without_none(hint: Any) -> Any:
+    if get_origin(hint) in (UnionType, Union):
+        return next(option for option in get_args(hint) if option is not NoneType)
+    return hint
+
+
+def parse_values(key: str, text: str, hint: Any) -> list[Any]:
+    hint = _without_none(hint)
+    if hint not in (bool, int, float) and get_origin(hint) is not Literal:
+        # Free text, such as a path, in which a slash separates nothing.
+        return [text]
+    return [_value(key, part.strip(), hint) for part in text.split("/")]
+
+
+def _value(key: str, text: str, hint: Any) -> Any:
+    if hint is bool or get_origin(hint) is Literal:
+        options = {written(option): option for option in get_args(hint) or (True, False)}
+        if text.lower() not in options:
+            raise unknown(f"value of {key}", text, options)
+        return options[text.lower()]
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not abs(number) < 2**53 or (hint is int and not number.is_integer()):
+        kind = "a whole number" if hint is int else "a number"
+        raise InputError(f"{key} must be {kind}, not '{text}'")
+    if key == "seed" and not 0 <= number < 2**31:
+        raise InputError(f"seed must be from 0 to {2**31 - 1}, not {text}")
+    return hint(number)
+
+
+def written(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
