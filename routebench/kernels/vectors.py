@@ -46,9 +46,9 @@ def _constant(number: Any) -> int:
     return int(number.literal_value)
 
 
-def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
+def _shuffle(builder: Any, vector: Any, lanes: list[int], second: Any = None) -> Any:
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes)
-    return builder.shuffle_vector(vector, vector, mask)
+    return builder.shuffle_vector(vector, second or vector, mask)
 
 
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: VectorType) -> Any:
@@ -88,6 +88,34 @@ def _where_positive(builder: Any, test: Any, value: Any) -> Any:
 
 def _arithmetic(instruction: str) -> Callable[..., Any]:
     return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FUSE)
+
+
+def _add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(total, builder.fmul(a, b, flags=_FUSE), flags=_FUSE)
+
+
+def has_half_products(context: Any) -> bool:
+    """Ask the compiler's target, which need not be this processor."""
+    return "+avx512bf16" in context.codegen().magic_tuple()[2]
+
+
+def _add_halves(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    width = total.type.count
+    if width > 16:
+        halves = [list(range(k, k + width // 2)) for k in (0, width // 2)]
+        parts = ([_shuffle(builder, x, lanes) for x in (total, a, b)] for lanes in halves)
+        low, high = (_add_halves(builder, *part) for part in parts)
+        return _shuffle(builder, low, list(range(width)), high)
+    shape = ir.FunctionType(total.type, [total.type, a.type, b.type])
+    name = f"llvm.x86.avx512bf16.dpbf16ps.{32 * width}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), [total, a, b])
+
+
+def _add_halves_singly(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    for widen, number in ((builder.and_, -1 << 16), (builder.shl, 16)):
+        factors = (builder.bitcast(widen(x, x.type(number)), total.type) for x in (a, b))
+        total = _add_product(builder, total, *factors)
+    return total
 
 
 def _lanewise(emit: Callable[..., Any]) -> Any:
@@ -204,9 +232,7 @@ def running_sum(_: Any, vector: VectorType) -> Any:
         value, width = args[0], vector.width
         for shift in (2**power for power in range(width.bit_length() - 1)):
             lanes = [lane - shift if lane >= shift else width for lane in range(width)]
-            mask = ir.Constant(ir.VectorType(ir.IntType(32), width), lanes)
-            earlier = builder.shuffle_vector(value, ir.Constant(value.type, None), mask)
-            value = builder.fadd(value, earlier)
+            value = builder.fadd(value, _shuffle(builder, value, lanes, value.type(None)))
         return value
 
     return vector(vector), codegen
@@ -239,7 +265,7 @@ def add_folded(_: Any, total: VectorType, a: VectorType, b: VectorType) -> Any:
         for first in range(0, a.width, total.width):
             lanes = list(range(first, first + total.width))
             parts = (_shuffle(builder, factor, lanes) for factor in args[1:])
-            value = builder.fadd(builder.fmul(*parts, flags=_FUSE), value, flags=_FUSE)
+            value = _add_product(builder, value, *parts)
         return value
 
     return total(total, a, b), codegen
@@ -247,12 +273,19 @@ def add_folded(_: Any, total: VectorType, a: VectorType, b: VectorType) -> Any:
 
 @_operation
 def add_product(_: Any, total: VectorType, vector: VectorType, number: Any) -> Any:
-    """`total` + `vector` * `number`. Integers are `as_shorts`, and each pair's products add up."""
+    """`total` + `vector` * `number`.
+
+    Integer factors hold pairs, whose products add up: `as_halves` for a total of floats, and
+    `as_shorts` for one of integers.
+    """
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         factors = args[1], _as_vector(context, builder, args[2], number, vector)
+        if vector.element == types.float32:
+            return _add_product(builder, args[0], *factors)
         if total.element == types.float32:
-            return builder.fadd(args[0], builder.fmul(*factors, flags=_FUSE), flags=_FUSE)
+            emit = _add_halves if has_half_products(context) else _add_halves_singly
+            return emit(builder, args[0], *factors)
         size = 2 * total.width
         shorts, words = (ir.VectorType(ir.IntType(bits), size) for bits in (16, 32))
         products = builder.mul(*(builder.sext(builder.bitcast(x, shorts), words) for x in factors))
@@ -271,6 +304,21 @@ def as_shorts(_: Any, vector: VectorType) -> Any:
         shorts = ir.VectorType(ir.IntType(16), vector.width)
         value = builder.fptosi(_call(builder, "rint", vector, args[0]), shorts)
         return builder.bitcast(value, context.get_value_type(result))
+
+    return result(vector), codegen
+
+
+@_operation
+def as_halves(_: Any, vector: VectorType) -> Any:
+    """Lanes rounded to bfloat16, ties to even, two in each lane of the result."""
+    result = VectorType(types.int32, vector.width // 2)
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        halves, words = (ir.VectorType(ir.IntType(bits), vector.width) for bits in (16, 32))
+        bits = builder.bitcast(args[0], words)
+        odd = builder.and_(builder.lshr(bits, words(16)), words(1))
+        rounded = builder.lshr(builder.add(builder.add(bits, odd), words(0x7FFF)), words(16))
+        return builder.bitcast(builder.trunc(rounded, halves), context.get_value_type(result))
 
     return result(vector), codegen
 

@@ -10,7 +10,9 @@ import numpy as np
 from routebench.arrays import Floats, Ints, Words
 from routebench.kernels.randomness import streams
 from routebench.neural.architecture import Architecture, Weights
+from routebench.neural.compiled.halves import pack_halves
 from routebench.neural.compiled.model import CompiledModel
+from routebench.neural.compiled.packing import pack
 from routebench.neural.policy import Policy
 from routebench.neural.rules import Rules, rules_for
 from routebench.neural.weights import load_unchanged
@@ -43,13 +45,10 @@ def is_compiled(shape: Architecture, device: str) -> bool:
 
 
 def model_for(weights: Weights, device: str, precision: str = "float32") -> Model:
-    compiled = is_compiled(weights.architecture, device)
-    if compiled and precision == "float32":
-        return CompiledModel(weights)
-    from routebench.neural.tensors.model import HalfPrecisionModel, TensorModel
+    if is_compiled(weights.architecture, device):
+        return CompiledModel(weights, pack_halves if precision == "bf16" else pack)
+    from routebench.neural.tensors.model import TensorModel
 
-    if compiled:
-        return HalfPrecisionModel(weights)
     return TensorModel(weights, device, half=precision == "bf16")
 
 

@@ -13,6 +13,8 @@ from routebench.solver import Group
 
 _MAX_BEAM_SIZE = 20_000_000
 _MAX_LOADS_PER_NODE = 100
+# Of which numbers are rounded to bfloat16. A change there leaves results in float32 valid.
+_BF16_REVISION = 2
 
 
 @dataclass(kw_only=True)
@@ -33,6 +35,10 @@ class _NetworkSolver(LearnedSolver):
             if loads.max() > _MAX_LOADS_PER_NODE:
                 raise Skip(f"it is limited to {_MAX_LOADS_PER_NODE} vehicle loads a customer")
         return super().bind(instances)
+
+    def version(self) -> str:
+        half = self.precision == "bf16" and self.model == "attention"
+        return super().version() + f" bf16 {_BF16_REVISION}" * half
 
     def solve(self, instances: Instances) -> Routes:
         from routebench.neural.decoding import best_routes, open_model

@@ -6,6 +6,7 @@ import torch
 from drawn import sampled
 
 from routebench.neural.architecture import Architecture
+from routebench.neural.compiled.halves import pack_halves
 from routebench.neural.fused.memory import borrow
 from routebench.neural.fused.network import FusedNetwork
 from routebench.neural.tensors.network import Network
@@ -49,6 +50,17 @@ def test_all_log_probabilities_gradients_and_statistics_are_those_of_torch(shape
     for name, tensor in plain.named_parameters():
         error = (fused.get_parameter(name).grad - tensor.grad).norm()
         assert error <= 1e-3 * tensor.grad.norm() + 1e-6 * largest, name
+
+
+@pytest.mark.parametrize("shape", [Architecture("tsp", 2), Architecture("cvrp", 2, 64, "instance")])
+def test_the_gradient_in_bfloat16_is_near_that_of_torch_in_float32(shape):
+    plain, plainly, batch, drawn = sampled(Network, shape, 20, 14)
+    half, encoded, *_ = sampled(lambda shape: FusedNetwork(shape, pack_halves), shape, 20, 14)
+    weights, gradients = torch.randn(14, 1), []
+    for network, given in (half, encoded), (plain, plainly):
+        (weights * log_chances(network, given, batch, drawn.moves)).sum().backward()
+        gradients.append(torch.cat([tensor.grad.flatten() for tensor in network.parameters()]))
+    assert 1e-3 < (gradients[0] - gradients[1]).norm() / gradients[1].norm() < 0.05
 
 
 def test_memory_is_lent_again_only_when_its_last_view_is_gone():

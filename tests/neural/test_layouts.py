@@ -12,6 +12,7 @@ PROGRAM = f"""
 import sys, pytest
 from routebench.kernels import vectors
 vectors.WIDE_REGISTERS = not vectors.WIDE_REGISTERS
+vectors.has_half_products = lambda context: False
 from routebench.neural.compiled.packing import PANEL
 assert PANEL != {PANEL}
 sys.exit(pytest.main(sys.argv[1:]))

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from routebench.neural.compiled import gradients, layers
+from routebench.neural.compiled.halves import pack_halves
 from routebench.neural.compiled.packing import SPAN, WORD, pack, unpack
 from routebench.neural.compiled.pairs import pack_pairs
 from routebench.neural.compiled.products import TILE
@@ -34,6 +36,18 @@ def test_a_product_is_right_and_writes_no_other_row(packer, rows, shape, added):
     layers.linear(x, packed, base, out)
     truth = x.astype(float) @ matrix + bias + (base[:, : shape[1]] if added else 0)
     assert_close(out[:rows, : shape[1]], truth)
+    assert (out[rows:] == below).all()
+
+
+@given(ROWS, st.sampled_from([(128, 128), (128, 384), (384, 128), (512, 128)]), st.booleans())
+def test_a_product_in_bfloat16_is_that_of_the_factors_as_torch_rounds_them(rows, shape, ties):
+    x, matrix, bias, out = normal((rows, shape[0]), shape, shape[1], (rows + 12, shape[1]))
+    if ties:
+        x = (x.view(np.int32) & -(1 << 15)).view(np.float32)
+    below = out[rows:].copy()
+    layers.linear(x, pack_halves(matrix, bias), x[:0], out)
+    a, b = (torch.tensor(factor).bfloat16().double().numpy() for factor in (x, matrix))
+    assert_close(out[:rows], a @ b + bias)
     assert (out[rows:] == below).all()
 
 

@@ -99,6 +99,7 @@ WAYS = [
     {"baseline": "mean", "moves": 20, "entropy": 0.02, "smallest_n": 8, "skew": 1, "samples": 8},
     {"algorithm": "imitation"},
     {"model": "pointer", "baseline": "exponential", "rate": 2e-3, "batch": 64},
+    {"baseline": "multistart", "precision": "bf16"},
 ]
 
 
@@ -109,7 +110,7 @@ def test_a_short_run_improves_the_validation_cost(way):
     assert trained["gap_10"].iloc[-1] < 0.7 * untrained["gap_10"].iloc[-1]
 
 
-@pytest.mark.parametrize("way", [WAYS[0], WAYS[2], WAYS[4], WAYS[6]], ids=str)
+@pytest.mark.parametrize("way", [WAYS[0], WAYS[2], WAYS[4], WAYS[6], WAYS[8]], ids=str)
 def test_plain_torch_learns_too_as_it_must_on_a_gpu(way, monkeypatch):
     for module in ("routing", "baselines"):
         monkeypatch.setattr(f"routebench.neural.training.{module}.is_compiled", lambda *_: False)

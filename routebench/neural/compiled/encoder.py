@@ -1,6 +1,5 @@
 """From node features to all that the decoder needs."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +15,8 @@ from routebench.neural.compiled.layers import (
 )
 from routebench.neural.compiled.norms import normalise
 from routebench.neural.compiled.numerics import unset
-from routebench.neural.compiled.packing import SPAN, WORD, Packed, aligned_copy, pack
+from routebench.neural.compiled.packing import SPAN, WORD, Packed, Packer, aligned_copy, pack
 from routebench.neural.compiled.products import TILE
-
-Packer = Callable[..., Packed]
 
 
 class _Layer(NamedTuple):

@@ -22,8 +22,9 @@ from routebench.neural.compiled.attention import (
     score,
     take_rows,
 )
+from routebench.neural.compiled.halves import multiply_halves
 from routebench.neural.compiled.numerics import LOWEST, ZERO
-from routebench.neural.compiled.packing import PAIRED, ROUNDED, WORD, Packed
+from routebench.neural.compiled.packing import HALVED, PAIRED, ROUNDED, WORD, Packed
 from routebench.neural.compiled.pairs import multiply_pairs, product_scratch
 from routebench.neural.compiled.products import TILE, Target, fetch, multiply
 from routebench.neural.compiled.rounded import multiply_rounded
@@ -40,6 +41,8 @@ def product(inputs: Singles, packed: Packed, first: int, target: Target, scratch
         multiply_pairs(inputs, packed, first, target, scratch)
     elif packed.form == ROUNDED:
         multiply_rounded(inputs, packed, first, target, scratch)
+    elif packed.form == HALVED:
+        multiply_halves(inputs, packed, first, target, scratch)
     else:
         multiply(inputs, packed, first, target)
 

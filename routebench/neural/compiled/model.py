@@ -7,11 +7,11 @@ from routebench.kernels.distances import spaces
 from routebench.neural.architecture import Weights
 from routebench.neural.compiled.arranging import Arranger, Decoder
 from routebench.neural.compiled.beams import beam_search
-from routebench.neural.compiled.encoder import Encoder, Packer
+from routebench.neural.compiled.encoder import Encoder
 from routebench.neural.compiled.layers import linear
 from routebench.neural.compiled.norms import node_means
 from routebench.neural.compiled.numerics import unset
-from routebench.neural.compiled.packing import Packed, pack, pack_decoder
+from routebench.neural.compiled.packing import Packed, Packer, pack, pack_decoder
 from routebench.neural.compiled.rollouts import roll_out
 from routebench.neural.compiled.tables import Encodings
 from routebench.neural.policy import BEAM, Policy
@@ -32,13 +32,10 @@ class CompiledModel:
         self._project, self._graph = packer(self._decoder.project), pack(self._decoder.graph)
 
     def encode(self, features: Singles) -> Encodings:
-        (x, projections), (count, nodes) = self._nodes(features), features.shape[:2]
+        x, (count, nodes) = self._encoder.embeddings(features), features.shape[:2]
+        projections = _product(x, self._project)
         graphs = _product(node_means(x, nodes), self._graph)
         return Encodings(x.reshape(count, nodes, -1), projections.reshape(count, nodes, -1), graphs)
-
-    def _nodes(self, features: Singles) -> tuple[Singles, Singles]:
-        x = self._encoder.embeddings(features)
-        return x, _product(x, self._project)
 
     def decode(
         self, instances: Instances, rules: Rules, policy: Policy, streams: Words

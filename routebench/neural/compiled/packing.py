@@ -1,5 +1,6 @@
 """Matrices laid out for the products."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,10 @@ PANEL, SPAN = (32, 128) if WIDE_REGISTERS else (16, 64)
 HALF = WIDTH // 2
 # A sparse product takes as many inputs at a time as a word has bits.
 WORD = 64
-# Whether panels are those of `pack`, of `pairs.pack_pairs` or of `rounded.pack_rounded`.
-PLAIN, PAIRED, ROUNDED = range(3)
+# The most inputs that a product's scratch has room for in bfloat16.
+DEEPEST = 4 * WIDTH
+# Whether panels are those of `pack`, or those of the module pairs, rounded or halves.
+PLAIN, PAIRED, ROUNDED, HALVED = range(4)
 
 
 class Packed(NamedTuple):
@@ -27,6 +30,9 @@ class Packed(NamedTuple):
     panels: Singles
     bias: Singles
     form: int = PLAIN
+
+
+Packer = Callable[..., Packed]
 
 
 def pack(matrix: np.ndarray, bias: ArrayLike = 0.0, panel: int = PANEL) -> Packed:

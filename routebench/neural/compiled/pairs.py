@@ -11,14 +11,7 @@ from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.vectors import load, splat, store
 from routebench.neural.architecture import WIDTH
 from routebench.neural.compiled.numerics import ZERO, on_a_line
-from routebench.neural.compiled.packing import (
-    HALF,
-    PAIRED,
-    PANEL,
-    WORD,
-    Packed,
-    pack,
-)
+from routebench.neural.compiled.packing import DEEPEST, HALF, PAIRED, PANEL, WORD, Packed, pack
 from routebench.neural.compiled.products import ROWS, TILE, Target, fetch, put, six_sums
 
 # The scratch has a tile's seven operands, by group of six pairs, and then one group's products.
@@ -53,7 +46,7 @@ def _seven_terms(panels: Singles) -> Singles:
 
 @kernel
 def product_scratch() -> Singles:
-    return on_a_line(_PRODUCTS + 7 * _PRODUCT)
+    return on_a_line(max(_PRODUCTS + 7 * _PRODUCT, TILE * DEEPEST // 2))
 
 
 @subroutine

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Singles
+from routebench.arrays import Ints, Singles
 from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.vectors import Vec, add_product, lane_max, load, prefetch, read, store
 from routebench.neural.compiled.packing import PANEL, Packed
@@ -36,7 +36,7 @@ class Target(NamedTuple):
 
 
 @subroutine
-def multiply(inputs: Singles, packed: Packed, first: int, target: Target) -> None:
+def multiply(inputs: Singles | Ints, packed: Packed, first: int, target: Target) -> None:
     """By as many of the matrix's columns from `first` on as fit the outputs."""
     rows, depth, width = len(inputs), packed.panels.shape[1], target.outputs.shape[1]
     down, along = inputs.strides[0] // 4, inputs.strides[1] // 4

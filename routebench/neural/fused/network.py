@@ -9,10 +9,11 @@ from torch.nn import functional
 
 from routebench.arrays import Singles
 from routebench.kernels.distances import spaces
-from routebench.neural.architecture import WIDTH
+from routebench.neural.architecture import WIDTH, Architecture
 from routebench.neural.compiled.arranging import Affine, Arranger, Decoder, basis_of
 from routebench.neural.compiled.encoder import points_of
-from routebench.neural.compiled.packing import pack_decoder
+from routebench.neural.compiled.packing import Packer, pack_decoder
+from routebench.neural.compiled.pairs import pack_pairs
 from routebench.neural.compiled.replay import Replay
 from routebench.neural.compiled.tables import Encodings
 from routebench.neural.fused import steps
@@ -31,31 +32,38 @@ class Fused(NamedTuple):
     decoder: Decoder
     packed: Decoder
     encodings: Encodings
+    packer: Packer
 
 
 class FusedEncoder(NodeEncoder):
+    def __init__(self, shape: Architecture, packer: Packer = pack_pairs) -> None:
+        super().__init__(shape)
+        self._packer = packer
+
     def embeddings(self, features: Tensor) -> Tensor:
         return self._rows(features).view(*features.shape[:2], WIDTH)
 
     def _rows(self, features: Tensor) -> Tensor:
-        if torch.is_autocast_enabled("cpu") or not self.training:
-            return super().embeddings(features).float().flatten(0, 1)
-        arranger, shape = self._arranger(), self.architecture
+        if not self.training:
+            return super().embeddings(features).flatten(0, 1)
+        arranger, shape, packer = self._arranger(), self.architecture, self._packer
         x = torch.from_numpy(basis_of(shape, features.numpy()))
         points, nodes = points_of(features.numpy(), shape.distance), features.shape[1]
         modules: Any = self.layers
         for k, module in enumerate(modules):
             qkv, slopes, out, up, down = arranger.layer(k)
-            mixed = steps.self_attention(x, *qkv, slopes, points)
+            mixed = steps.self_attention(packer, x, *qkv, slopes, points)
             inputs, base = (mixed, x) if k else (torch.hstack([mixed, x]), _NO_BASE)
             if k == 0 and shape.norm == "batch":
                 statistics = _statistics(inputs, out, module.norm1)
                 out = out.scaled(*arranger.scaling("layers.0.norm1", *statistics))
-                base, up = steps.linear(inputs, *out, base), out.then(up)
+                base, up = steps.linear(packer, inputs, *out, base), out.then(up)
             else:
-                inputs = _normalised(steps.linear(inputs, *out, base), nodes, module.norm1)
+                inputs = _normalised(steps.linear(packer, inputs, *out, base), nodes, module.norm1)
                 base = _NO_BASE
-            x = _normalised(steps.feed_forward(inputs, *up, *down, base), nodes, module.norm2)
+            x = _normalised(
+                steps.feed_forward(packer, inputs, *up, *down, base), nodes, module.norm2
+            )
         return x
 
     def _arranger(self) -> Arranger:
@@ -91,18 +99,18 @@ class FusedNetwork(FusedEncoder, Network):
     def encode(self, features: Tensor) -> Any:
         x, (count, nodes) = self._rows(features), features.shape[:2]
         decoder = self._arranger().decoder()
-        graphs = _product(steps.node_means(x, nodes), decoder.graph)
-        projections = _product(x.detach(), decoder.project.detach())
+        graphs = _product(self._packer, steps.node_means(x, nodes), decoder.graph)
+        projections = _product(self._packer, x.detach(), decoder.project.detach())
         by_node = (part.detach().view(count, nodes, -1).numpy() for part in (x, projections))
         encodings = Encodings._make([*by_node, graphs.detach().numpy()])
         values = Decoder._make(
             [*(part.detach().numpy() for part in decoder[:-1]), decoder.shortcut]
         )
-        return Fused(x, graphs, decoder, pack_decoder(values), encodings)
+        return Fused(x, graphs, decoder, pack_decoder(values), encodings, self._packer)
 
 
-def _product(x: Tensor, matrix: Tensor) -> Tensor:
-    return steps.linear(x, matrix, torch.zeros(matrix.shape[1]), _NO_BASE)
+def _product(packer: Packer, x: Tensor, matrix: Tensor) -> Tensor:
+    return steps.linear(packer, x, matrix, torch.zeros(matrix.shape[1]), _NO_BASE)
 
 
 def log_chances(
@@ -114,15 +122,16 @@ def log_chances(
     known: Tensor | None,
 ) -> Tensor:
     """Where the sampler has left the values `known`, only their gradient is worked out."""
-    x, graphs, decoder, packed, encodings = encoded
+    x, graphs, decoder, packed, encodings, packer = encoded
     contexts, nodes = graphs[:, None], instances.nodes
     if not rules.kind.has_depot:
         rows = torch.arange(0, len(x), nodes)[:, None] + moves[..., 0]
-        anchors = _product(functional.embedding(rows.flatten(), x, sparse=True), decoder.anchor)
+        firsts = functional.embedding(rows.flatten(), x, sparse=True)
+        anchors = _product(packer, firsts, decoder.anchor)
         contexts = torch.cat([contexts, contexts + anchors.view(*rows.shape, WIDTH)], 1)
     numbers = (np.ascontiguousarray(part.numpy(), np.int32) for part in (moves, places))
     given = Replay(
         encodings.projections, contexts.detach().numpy(), rules, *spaces(instances), *numbers
     )
     learned = contexts, decoder.step, decoder.remaining, decoder.slopes * nodes**0.5
-    return steps.log_chances(x, decoder.project, *learned, (packed, given), known)
+    return steps.log_chances(packer, x, decoder.project, *learned, (packed, given), known)

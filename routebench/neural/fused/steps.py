@@ -14,14 +14,7 @@ from routebench.neural.architecture import NORM_EPSILON, WIDTH
 from routebench.neural.compiled import gradients, layers, norms, replay
 from routebench.neural.compiled.arranging import Decoder
 from routebench.neural.compiled.numerics import aligned
-from routebench.neural.compiled.packing import (
-    SPAN,
-    WORD,
-    Packed,
-    pack,
-    unpack,
-)
-from routebench.neural.compiled.pairs import pack_pairs
+from routebench.neural.compiled.packing import SPAN, WORD, Packed, Packer, pack, unpack
 from routebench.neural.compiled.products import TILE
 from routebench.neural.compiled.sparse import NARROW
 from routebench.neural.fused.memory import borrow
@@ -51,23 +44,23 @@ def _differentiable(step: Callable[..., Way]) -> Callable[..., Tensor]:
 
 
 @_differentiable
-def linear(x: Singles, matrix: Singles, bias: Singles, base: Singles) -> Way:
-    out, packed = borrow(len(x), len(bias)), pack_pairs(matrix, bias)
+def linear(packer: Packer, x: Singles, matrix: Singles, bias: Singles, base: Singles) -> Way:
+    out, packed = borrow(len(x), len(bias)), packer(matrix, bias)
     share_out(lambda rows: layers.linear(x[rows], packed, base[rows], out[rows]), len(x))
 
-    def back(wanted: Singles) -> Sequence[Singles]:
-        way = _Reverse(x, matrix)
+    def back(wanted: Singles) -> Sequence[Singles | None]:
+        way = _Reverse(packer, x, matrix)
         share_out(lambda rows: gradients.linear_back(way.rows(rows), wanted[rows]), len(x))
-        return *way.gradients(), wanted
+        return None, *way.gradients(), wanted
 
     return out, back
 
 
 @_differentiable
 def self_attention(
-    x: Singles, matrix: Singles, bias: Singles, slopes: Singles, points: Singles
+    packer: Packer, x: Singles, matrix: Singles, bias: Singles, slopes: Singles, points: Singles
 ) -> Way:
-    (count, _, nodes), packed = points.shape, pack_pairs(matrix, bias)
+    (count, _, nodes), packed = points.shape, packer(matrix, bias)
     qkv, out = borrow(len(x), len(packed.bias)), borrow(len(x), len(bias) // 3)
 
     def ahead(part: slice) -> None:
@@ -75,7 +68,7 @@ def self_attention(
         layers.self_attention(x[rows], packed, points[part], slopes, qkv[rows], out[rows])
 
     def back(wanted: Singles) -> Sequence[Singles | None]:
-        way = _Reverse(x, matrix)
+        way = _Reverse(packer, x, matrix)
 
         def work(part: slice) -> Singles:
             rows = _times(part, nodes)
@@ -83,7 +76,7 @@ def self_attention(
             return gradients.self_attention_back(way.rows(rows), *given)
 
         by_slope = np.sum(share_out(work, count), axis=0)
-        return *way.gradients(), by_slope, None
+        return None, *way.gradients(), by_slope, None
 
     share_out(ahead, count)
     return out, back
@@ -91,10 +84,16 @@ def self_attention(
 
 @_differentiable
 def feed_forward(
-    x: Singles, up: Singles, up_bias: Singles, down: Singles, down_bias: Singles, base: Singles
+    packer: Packer,
+    x: Singles,
+    up: Singles,
+    up_bias: Singles,
+    down: Singles,
+    down_bias: Singles,
+    base: Singles,
 ) -> Way:
     """The result is added to `base`, or if that has no rows, to `x`."""
-    tiles, packed = -(-len(x) // TILE), (pack_pairs(up, up_bias), pack(down, down_bias, SPAN))
+    tiles, packed = -(-len(x) // TILE), (packer(up, up_bias), pack(down, down_bias, SPAN))
     hidden, out = borrow(tiles, len(down) // WORD, TILE, WORD), borrow(len(x), WIDTH)
     marks = np.empty(hidden.shape[:3], np.uint64)
     residual = base if len(base) else x
@@ -103,7 +102,7 @@ def feed_forward(
         rows = _times(part, TILE)
         layers.feed_forward(x[rows], *packed, residual[rows], hidden[part], marks[part], out[rows])
 
-    def back(wanted: Singles) -> Sequence[Singles]:
+    def back(wanted: Singles) -> Sequence[Singles | None]:
         panel = NARROW if len(up) <= NARROW else SPAN
         turned = pack(up.T, panel=panel), packed[1]
         inputs = np.pad(x, ((0, 0), (0, -len(up) % panel))) if len(up) % panel else x
@@ -117,7 +116,7 @@ def feed_forward(
             return sums
 
         by_up, *others = _totals(share_out(work, tiles))
-        return found[:, : len(up)], by_up[:, : len(up)].T, *others, wanted
+        return None, found[:, : len(up)], by_up[:, : len(up)].T, *others, wanted
 
     share_out(ahead, tiles)
     return out, back
@@ -172,6 +171,7 @@ def node_means(x: Singles, nodes: int) -> Way:
 
 @_differentiable
 def log_chances(
+    packer: Packer,
     x: Singles,
     project: Singles,
     contexts: Singles,
@@ -186,7 +186,7 @@ def log_chances(
     count, nodes, _ = given.projections.shape
 
     def back(wanted: Singles) -> Sequence[Singles | None]:
-        way, by_context = _Reverse(x, project), np.zeros_like(contexts)
+        way, by_context = _Reverse(packer, x, project), np.zeros_like(contexts)
 
         def work(part: slice) -> replay.DecoderSums:
             own = given.rows(part), wanted[part], by_context[part], way.rows(_times(part, nodes))
@@ -195,7 +195,7 @@ def log_chances(
             return sums
 
         sums = _totals(share_out(work, count))
-        return *way.gradients()[:2], by_context, *sums, None, None
+        return None, *way.gradients()[:2], by_context, *sums, None, None
 
     if known is not None:
         return known, back
@@ -207,8 +207,8 @@ def log_chances(
 class _Reverse:
     """The way back through a product. Each thread has sums of its own."""
 
-    def __init__(self, x: Singles, matrix: Singles) -> None:
-        self._x, self._turned, self._shape = x, pack_pairs(matrix.T), matrix.shape
+    def __init__(self, packer: Packer, x: Singles, matrix: Singles) -> None:
+        self._x, self._turned, self._shape = x, packer(matrix.T), matrix.shape
         self._found = borrow(len(x), len(self._turned.bias))
         self._sums: dict[int, Packed] = {}
 

@@ -1,13 +1,12 @@
-"""The models that run on torch: all on one device, or a bfloat16 encoder on the CPU."""
+"""The model that runs on torch, all on one device."""
 
 from typing import Any
 
 import numpy as np
 import torch
 
-from routebench.arrays import Floats, Ints, Singles, Words
+from routebench.arrays import Floats, Ints, Words
 from routebench.neural.architecture import HEADS, WIDTH, Weights
-from routebench.neural.compiled.model import CompiledModel
 from routebench.neural.policy import Policy
 from routebench.neural.rules import Rules
 from routebench.neural.tensors.networks import network_of
@@ -66,22 +65,3 @@ class TensorModel:
         per_sample += 8 * nodes * WIDTH * (self.architecture.model == "pointer")
         samples = min(samples, max(1, (room - per_instance) // per_sample))
         return max(1, room // (per_instance + samples * per_sample)), samples
-
-
-class HalfPrecisionModel(CompiledModel):
-    """torch's encoder, which uses the processor's bfloat16 products, and the compiled decoder."""
-
-    def __init__(self, weights: Weights) -> None:
-        super().__init__(weights)
-        self._network: Any = network_of(weights).eval()
-        self._half_project = torch.from_numpy(self._decoder.project).bfloat16()
-        layers: Any = self._network.layers
-        for module in layers.modules():
-            if isinstance(module, torch.nn.Linear):
-                module.bfloat16()
-
-    @torch.inference_mode()
-    def _nodes(self, features: Singles) -> tuple[Singles, Singles]:
-        with torch.autocast("cpu", torch.bfloat16):
-            x = self._network.embeddings(torch.from_numpy(features)).flatten(0, 1)
-            return x.float().numpy(), (x @ self._half_project).float().numpy()

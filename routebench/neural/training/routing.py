@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 
 from routebench.defaults import VALIDATION_SEED
+from routebench.neural.compiled.halves import pack_halves
+from routebench.neural.compiled.pairs import pack_pairs
 from routebench.neural.decoding import best_routes, is_compiled, model_for
 from routebench.neural.fused.network import FusedNetwork
 from routebench.neural.policy import SAMPLE, SAMPLE_EVERY_START, Policy
@@ -32,9 +34,12 @@ _REFERENCE_EFFORT = 100
 
 class RoutingTrainer(Trainer):
     def __init__(self, recipe: Recipe, team: Team) -> None:
-        shape = recipe.architecture
-        build = FusedNetwork if is_compiled(shape, team.device.type) else new_network
-        super().__init__(build(shape), recipe.optimiser, team)
+        shape, half = recipe.architecture, recipe.precision == "bf16"
+        self._compiled = is_compiled(shape, team.device.type)
+        self._autocast = half and not self._compiled
+        packer = pack_halves if half else pack_pairs
+        network = FusedNetwork(shape, packer) if self._compiled else new_network(shape)
+        super().__init__(network, recipe.optimiser, team)
         self.recipe = recipe
         # The mean objective of a strong solver on the validation set, by n.
         self._references: dict[str, Tensor] = {}
@@ -46,8 +51,7 @@ class RoutingTrainer(Trainer):
         return kind(self.recipe, self.network, self.team)
 
     def step(self, step: int) -> int:
-        compiled = isinstance(self.network, FusedNetwork) and self.recipe.precision == "float32"
-        with threads_lent() if compiled else nullcontext():
+        with threads_lent() if self._compiled else nullcontext():
             return self._step(step)
 
     def _step(self, step: int) -> int:
@@ -58,7 +62,7 @@ class RoutingTrainer(Trainer):
         instances = fresh(recipe, rng, ceil(recipe.batch * recipe.n / n / team.size), n)
         rules = rules_for(instances, self.network.architecture)
         batch = Minibatch(instances, rules, team.device)
-        with torch.autocast(team.device.type, torch.bfloat16, recipe.precision == "bf16"):
+        with torch.autocast(team.device.type, torch.bfloat16, self._autocast):
             encoded = self.network.encode(batch.features)
         if recipe.algorithm == "imitation":
             loss = self._imitation_loss(encoded, batch)
