@@ -12,7 +12,7 @@ from routebench.formats.instances import TSPLIB_SUFFIXES, read_instances
 from routebench.formats.loaded import Loaded, NodeId, ReadOptions
 from routebench.formats.packings import read_packing
 from routebench.formats.solutions import Statement, Written, read_solution
-from routebench.problems import Packing, Solutions
+from routebench.problems import PROBLEMS, Packing, Solutions
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,9 @@ def judge(instance: Path, loaded: Loaded[Any], solution: Path, options: ReadOpti
         # Some programs write the instance's own numbers. As all are visited, only one way can fit.
         other = _judge(loaded, replace(written, numbering="numbers"))
         finding = other if other.objective >= 0 else finding
+    if not finding.valid and written.problem in PROBLEMS.keys() - {loaded.instances.name}:
+        hint = f"it was checked as {loaded.instances.name}, but is for --problem {written.problem}"
+        return replace(finding, fault=f"{finding.fault}; {hint}")
     if finding.valid or instance.suffix.lower() not in TSPLIB_SUFFIXES:
         return finding
     distances = "tsplib" if options.distances == "exact" else "exact"

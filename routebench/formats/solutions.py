@@ -47,6 +47,8 @@ class Written(Statement):
     routes: list[list[Any]]
     numbering: str
     quantities: list[list[float]] | None = None
+    # What the file says that it solves. That never chooses the rules that it is held to.
+    problem: str | None = None
 
     def labels(self, loaded: Loaded[Instances]) -> Sequence[NodeId]:
         labels: Sequence[NodeId] = getattr(loaded, self.numbering)
@@ -109,8 +111,10 @@ def _from_json(text: str) -> Written:
         amounts = [list(map(float, route)) for route in values.get("quantities") or ()]
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError('it is not a JSON object with "routes", a list of lists') from error
-    stated = values.get("objective")
-    return Written(routes, "ids", amounts or None, stated=None if stated is None else str(stated))
+    stated, problem = (
+        None if values.get(key) is None else str(values[key]) for key in ("objective", "problem")
+    )
+    return Written(routes, "ids", amounts or None, problem, stated=stated)
 
 
 def _from_sections(file: Sections) -> Written:

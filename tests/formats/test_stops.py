@@ -101,6 +101,14 @@ def test_an_accent_may_be_written_in_either_way(write):
     assert routebench.check(stops, tour).objective == 10
 
 
+def test_a_solution_of_another_problem_fails_and_is_named_as_such(write):
+    stops = write("a.csv", "name,x,y,demand\nd,0,0,0\na,0,1,2\nb,0,1,2\nc,0,1,2\n")
+    split = '"routes": [["a", "b"], ["b", "c"]], "quantities": [[2, 1], [1, 2]]'
+    answer = write("a.json", f'{{"problem": "sdvrp", {split}}}')
+    assert routebench.check(stops, answer, capacity=3, problem="sdvrp").objective == 4
+    assert routebench.check(stops, answer, capacity=3).fault.endswith("for --problem sdvrp")
+
+
 def test_repeated_ids_give_way_to_row_numbers_and_that_is_said(write, caplog):
     loaded = read_instances(write("a.csv", "id,x,y\n7,0,0\n7,1,0\n9,0,1\n"), ReadOptions())
     assert list(loaded.ids) == [1, 2, 3]
