@@ -1,1 +1,1 @@
-"""The attention model on torch tensors, for GPUs, bfloat16 and training."""
+"""The attention model on torch tensors, for GPUs and training."""
