@@ -26,6 +26,8 @@ OPENING = USUAL | {"baseline": "mean", "moves": 320, "batch": 14, "skew": 2, "se
 AGAIN = OPENING | {"skew": 1, "seed": 4}
 FINISH = OPENING | {"batch": 20, "moves": 280, "rate": 6e-4, "decay": 1, "seed": 5}
 SMALLER = FINISH | {"n": 75, "batch": 26, "moves": 200, "skew": 2.5, "seed": 3}
+LONG = OPENING | {"batch": 20, "skew": 0.3, "rate": 1.1e-3, "decay": 0.9, "seed": 6}
+LAST = LONG | {"batch": 40, "skew": 0, "rate": 3e-4, "decay": 1, "seed": 7}
 SELF_PLAY = {"algorithm": "r2", "n": 20, "steps": 40, "decay": 0.5}
 PACKING = SELF_PLAY | {"smallest_n": 10, "smallest_bin": 10, "bin": 100}
 PACKING |= {"percentile": 30, "simulations": 32}
@@ -41,12 +43,19 @@ RECIPES = {
     "second-cvrp": OPENING | {"epochs": 11, "entropy": 0.04, "init": MODELS / "first-cvrp"},
     "third-tsp": OPENING | {"epochs": 28, "entropy": 0.015, "init": MODELS / "second-tsp"},
     "fourth-tsp": SMALLER | {"epochs": 19, "entropy": 0.008, "init": MODELS / "third-tsp"},
-    "attention-tsp": FINISH | {"epochs": 24, "entropy": 0.008, "init": MODELS / "fourth-tsp"},
-    "attention-op": AGAIN | {"epochs": 26, "entropy": 0.08, "init": MODELS / "second-op"},
+    "fifth-tsp": FINISH | {"epochs": 24, "entropy": 0.008, "init": MODELS / "fourth-tsp"},
+    "third-op": AGAIN | {"epochs": 26, "entropy": 0.08, "init": MODELS / "second-op"},
     "attention-pctsp": AGAIN | {"epochs": 40, "entropy": 0.03, "init": MODELS / "second-pctsp"},
-    "attention-cvrp": AGAIN | {"epochs": 40, "entropy": 0.03, "init": MODELS / "second-cvrp"},
-    "attention-sdvrp": AGAIN
-    | {"epochs": 4, "entropy": 0.02, "rate": 3e-4, "init": MODELS / "attention-cvrp"},
+    "third-cvrp": AGAIN | {"epochs": 40, "entropy": 0.03, "init": MODELS / "second-cvrp"},
+    "sixth-tsp": LONG
+    | {"epochs": 135, "entropy": 0.01, "skew": 1.2, "moves": 280, "rate": 9e-4}
+    | {"init": MODELS / "fifth-tsp"},
+    "attention-op": LONG | {"epochs": 120, "entropy": 0.07, "init": MODELS / "third-op"},
+    "attention-cvrp": LONG | {"epochs": 115, "entropy": 0.03, "init": MODELS / "third-cvrp"},
+    "first-sdvrp": LONG
+    | {"epochs": 12, "entropy": 0.02, "rate": 3e-4, "init": MODELS / "attention-cvrp"},
+    "attention-tsp": LAST | {"epochs": 14, "entropy": 0.005, "init": MODELS / "sixth-tsp"},
+    "attention-sdvrp": LAST | {"epochs": 12, "entropy": 0.012, "init": MODELS / "first-sdvrp"},
     "attention-spctsp": AGAIN
     | {"epochs": 5, "entropy": 0.02, "rate": 4e-4, "init": MODELS / "attention-pctsp"},
     "pointer-tsp": {"n": 20, "model": "pointer", "algorithm": "imitation", "optimiser": "muon"}
