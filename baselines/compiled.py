@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from routebench.solver import ANY_GEOMETRY, Group, Problem, Solver
+from routebench.solver.interface import ANY_GEOMETRY, Group, Problem, Solver
 
 
 @dataclass(kw_only=True)

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from routebench.arrays import Floats
+from routebench.common.arrays import Floats
 from routebench.problems.deliveries import Deliveries
 
 

@@ -17,7 +17,7 @@ from ortools.constraint_solver import pywrapcp
 
 from routebench import InstanceSet
 from routebench.baselines.external import concorde, lkh
-from routebench.spec import parse_specs
+from routebench.solver.spec import parse_specs
 
 # The solver's own entry point, and a long and a short solve: problem, n, SPEC and instances.
 CASES = [

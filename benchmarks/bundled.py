@@ -10,8 +10,8 @@ from measuring import conclude, hold
 
 import routebench
 from routebench import InstanceSet
+from routebench.datasets.generated import PAPER_PROBLEMS, PAPER_SIZES
 from routebench.problems import PROBLEMS
-from routebench.problems.sets import PAPER_PROBLEMS, PAPER_SIZES
 
 # Fewer than the default of 8, to save time. The others can only add solutions to choose from.
 SYMMETRIES = {"tsp": 2, "cvrp": 2, "sdvrp": 1, "op": 4, "pctsp": 3}

@@ -16,13 +16,13 @@ from measuring import conclude, hold, show
 
 import routebench
 from routebench import InstanceSet
-from routebench.datasets import Dataset
-from routebench.paths import cache_folder
+from routebench.common.paths import cache_folder
+from routebench.datasets.dataset import Dataset
 from routebench.reporting import summary
 from routebench.running.plan import header_of
 from routebench.running.scoring import score
 from routebench.running.task import Done, Part
-from routebench.spec import parse_specs
+from routebench.solver.spec import parse_specs
 from routebench.store import Results, Store
 
 SEED = 9002

@@ -17,11 +17,11 @@ from peer import RL4CO, in_their_names
 
 import routebench
 from routebench import InstanceSet
+from routebench.datasets.generated import PAPER_PROBLEMS
 from routebench.neural.compiled.model import CompiledModel
 from routebench.neural.rules import rules_for
 from routebench.neural.weights import load_weights
-from routebench.problems.sets import PAPER_PROBLEMS
-from routebench.spec import parse_specs
+from routebench.solver.spec import parse_specs
 
 # Nothing was tuned on this seed.
 SEED = 9001

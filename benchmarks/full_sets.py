@@ -11,9 +11,9 @@ from measuring import conclude, hold
 
 import routebench
 from routebench import InstanceSet
-from routebench.datasets import Source
+from routebench.datasets.dataset import Source
+from routebench.datasets.generated import PAPER_PROBLEMS, PAPER_SIZES
 from routebench.problems import PROBLEMS
-from routebench.problems.sets import PAPER_PROBLEMS, PAPER_SIZES
 from routebench.reporting.published import counterpart
 
 ROOT = Path(__file__).parents[1]

@@ -11,10 +11,10 @@ from tempfile import NamedTemporaryFile
 
 import routebench
 from routebench import InstanceSet
-from routebench.datasets import Source
-from routebench.defaults import TEST_SEED
-from routebench.problems.sets import PAPER_SIZES
-from routebench.references.shelf import Shelf
+from routebench.common.defaults import TEST_SEED
+from routebench.datasets.dataset import Source
+from routebench.datasets.generated import PAPER_SIZES
+from routebench.references.store import ReferenceStore
 
 ALL = 10_000
 SEARCH = "ruin-recreate:iterations="
@@ -49,7 +49,9 @@ RUNS = [
 def offer_without_splits(store):
     """A solution of CVRP is one of SDVRP too."""
     for n in PAPER_SIZES:
-        tours = Shelf.default().routes(Source("cvrp", "", n, TEST_SEED))["visits"].to_pylist()
+        tours = (
+            ReferenceStore.default().routes(Source("cvrp", "", n, TEST_SEED))["visits"].to_pylist()
+        )
         with NamedTemporaryFile("w", suffix=".json") as file:
             json.dump(tours, file)
             file.flush()

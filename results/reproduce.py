@@ -9,8 +9,8 @@ from pathlib import Path
 
 import routebench
 from routebench import InstanceSet
+from routebench.datasets.generated import PAPER_PROBLEMS
 from routebench.problems import PACKING
-from routebench.problems.sets import PAPER_PROBLEMS
 
 HERE = Path(__file__).parent
 ALL = 10_000

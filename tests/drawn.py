@@ -4,10 +4,10 @@ from collections import namedtuple
 
 import torch
 
+from routebench.datasets.generated import tiny_instances
 from routebench.neural.policy import SAMPLE, Policy
 from routebench.neural.rules import rules_for
 from routebench.neural.training.sampling import Minibatch, sample
-from routebench.problems.sets import tiny_instances
 
 Sampled = namedtuple("Sampled", "network encoded batch drawn")
 

@@ -14,8 +14,8 @@ import pytest
 from hypothesis import strategies as st
 
 from routebench import Answer, InstanceSet, Pack2D, Pack3D, Skip
-from routebench.problems.sets import tiny_instances
-from routebench.spec import parse_specs
+from routebench.datasets.generated import tiny_instances
+from routebench.solver.spec import parse_specs
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("ROUTEBENCH_SHARED") or ROOT.parent / "shared")

@@ -52,7 +52,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_planning_a_run_imports_neither_numba_nor_torch():
-    code = "import sys; from routebench.registry import *; import routebench.api.running; "
+    code = "import sys; from routebench.solver.registry import *; import routebench.api.running; "
     code += "list(map(find_solver, solver_names())); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numba", "torch"} & set(loaded)

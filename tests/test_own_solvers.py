@@ -7,7 +7,7 @@ import pytest
 
 import routebench
 from routebench import InstanceSet
-from routebench.spec import parse_specs
+from routebench.solver.spec import parse_specs
 from support import ROOT, cli, objectives
 
 TSP = InstanceSet("tsp", 9)

@@ -6,16 +6,16 @@ import pytest
 
 import routebench
 from routebench import InputError, InstanceSet
-from routebench.references.shelf import Shelf
-from routebench.references.upkeep import SOURCES
+from routebench.references.maintenance import SOURCES
+from routebench.references.store import ReferenceStore
 from support import cli, expected
 
 
 @pytest.fixture
-def shelf(tmp_path, monkeypatch):
-    monkeypatch.setenv("ROUTEBENCH_REFERENCES", str(tmp_path / "shelf"))
-    (tmp_path / "shelf").mkdir()
-    return tmp_path / "shelf"
+def references(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROUTEBENCH_REFERENCES", str(tmp_path / "references"))
+    (tmp_path / "references").mkdir()
+    return tmp_path / "references"
 
 
 def merged(problem, solver, limit, results="store"):
@@ -33,7 +33,7 @@ def test_every_shipped_route_scores_its_value():
 @pytest.mark.parametrize("source", SOURCES[:3], ids=str)
 def test_the_shipped_optima_are_concordes(source):
     theirs = expected("strong_solvers").query("solver == 'concorde' and n == @source.n")
-    ours = Shelf.default().values(source).to_pandas()[: len(theirs)]
+    ours = ReferenceStore.default().values(source).to_pandas()[: len(theirs)]
     assert ours["optimal"].all()
     assert ours["objective"].to_numpy() == pytest.approx(theirs["objective"].to_numpy(), abs=1e-5)
 
@@ -47,10 +47,10 @@ def test_gaps_on_a_subset_use_the_shipped_references_and_on_other_sets_do_not():
     )
     due = 100 * (gaps.loc[1234, "objective"] / optimum - 1)
     assert gaps["gap_percent"].to_dict() == {5: 0, 1234: pytest.approx(due, abs=1e-4)}
-    assert f"optimal (references v{Shelf.default().version})" in table.text()
+    assert f"optimal (references v{ReferenceStore.default().version})" in table.text()
 
 
-def test_a_run_that_beats_a_reference_says_so_and_is_merged(shelf):
+def test_a_run_that_beats_a_reference_says_so_and_is_merged(references):
     assert merged("tsp", "nearest-neighbor", 30).known == 30
     beating = routebench.run(InstanceSet("tsp", 20), "farthest-insertion", limit=20).table()
     (cell,) = beating.cells
@@ -61,11 +61,11 @@ def test_a_run_that_beats_a_reference_says_so_and_is_merged(shelf):
     )
     assert f"{cell.beaten} improved" in cli("references", "--merge").stdout
     assert "0 improved" in cli("references", "--merge").stdout
-    assert Shelf(shelf).version == 2
+    assert ReferenceStore(references).version == 2
     assert routebench.table().cells[0].beaten == 0
 
 
-def test_hidden_prizes_keep_one_whole_policy(shelf):
+def test_hidden_prizes_keep_one_whole_policy(references):
     first = merged("spctsp", "reopt:execute=all,iterations=50", 40)
     second = merged("spctsp", "reopt:iterations=500", 40)
     means = routebench.table("store").frame()["objective"]
@@ -73,18 +73,18 @@ def test_hidden_prizes_keep_one_whole_policy(shelf):
     assert merged("spctsp", "reopt:iterations=2000", 10).improved == 0
 
 
-def test_a_false_value_is_found(shelf):
+def test_a_false_value_is_found(references):
     merged("sdvrp", "ruin-recreate:iterations=100", 5)
     assert "0 faulty" in cli("references").stdout
-    rows = pq.read_table(shelf / "sdvrp20.parquet")
+    rows = pq.read_table(references / "sdvrp20.parquet")
     lowered = pa.array(rows["objective"].to_numpy() - 1e-6)
-    pq.write_table(rows.set_column(1, "objective", lowered), shelf / "sdvrp20.parquet")
+    pq.write_table(rows.set_column(1, "objective", lowered), references / "sdvrp20.parquet")
     assert "instance 3: it scores" in cli("references", status=1).stdout
-    shutil.rmtree(shelf / "routes")
+    shutil.rmtree(references / "routes")
     with pytest.raises(InputError, match="come with the repository"):
         routebench.check_references()
 
 
-def test_a_mistyped_folder_of_references_is_refused(shelf):
-    shelf.rmdir()
+def test_a_mistyped_folder_of_references_is_refused(references):
+    references.rmdir()
     assert "which is not a folder" in cli("references", status=2).stderr

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from routebench.arrays import Floats
+from routebench.common.arrays import Floats
 from routebench.problems import TSP, Routes, Trait
-from routebench.solver import Group, Solver
+from routebench.solver.interface import Group, Solver
 
 _MATCHING_UNITS = 1e12
 

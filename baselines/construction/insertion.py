@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.arrays import Floats, Ints, Words, unsigned, wide_unsigned
+from routebench.common.arrays import Floats, Ints, Words, unsigned, wide_unsigned
 from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.distances import Space, distances_from, distances_to, spaces
 from routebench.kernels.randomness import shuffle, streams

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from routebench.arrays import Floats, Ints
+from routebench.common.arrays import Floats, Ints
 from routebench.kernels.compiling import kernel
 from routebench.kernels.distances import Space, distances_from, spaces
 from routebench.kernels.selection import first_smallest

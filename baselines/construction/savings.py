@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Floats, Ints, Words
+from routebench.common.arrays import Floats, Ints, Words
 from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.distances import Space, distance, distances_from, spaces
 from routebench.kernels.randomness import below, streams

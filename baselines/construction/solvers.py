@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from routebench.errors import Skip
+from routebench.common.errors import Skip
 from routebench.problems import CVRP, OP, TSP, Routes, Trait
-from routebench.solver import ANY_GEOMETRY, require_positive
+from routebench.solver.interface import ANY_GEOMETRY, require_positive
 
 from ..compiled import BestOfMany, Construction
 

@@ -6,7 +6,7 @@ route. The first sample starts pointing west, and later ones at a random custome
 
 import numpy as np
 
-from routebench.arrays import Floats, Ints, Words
+from routebench.common.arrays import Floats, Ints, Words
 from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.distances import Space, spaces
 from routebench.kernels.randomness import below, streams

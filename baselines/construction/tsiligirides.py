@@ -6,7 +6,7 @@ proportion to the fourth power of that ratio.
 
 import numpy as np
 
-from routebench.arrays import Flags, Floats, Ints, Words
+from routebench.common.arrays import Flags, Floats, Ints, Words
 from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.distances import Space, distance, distances_from, spaces
 from routebench.kernels.randomness import streams, uniform

@@ -13,10 +13,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from routebench.errors import NoSolution, Skip
+from routebench.common.errors import NoSolution, Skip
 from routebench.problems import Instances, Routes, Solutions
 from routebench.problems.deliveries import Deliveries
-from routebench.solver import Answer, Group, Problem, Solver
+from routebench.solver.interface import Answer, Group, Problem, Solver
 
 
 @dataclass(kw_only=True)

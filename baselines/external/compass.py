@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from routebench.errors import Skip
+from routebench.common.errors import Skip
 from routebench.formats.sections import Sections
 from routebench.formats.tsplib import numbered, tsplib_text
 from routebench.problems import OP, Routes, Trait

@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from routebench.errors import Skip
+from routebench.common.errors import Skip
 from routebench.formats.tsplib import tsplib_text
 from routebench.problems import TSP, Routes, Trait
-from routebench.solver import Answer
+from routebench.solver.interface import Answer
 
 from . import concorde_build
 from .adapter import Adapter, find_program, program_version, run_program

@@ -11,9 +11,9 @@ import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from routebench.errors import InputError
-from routebench.files import replacing
-from routebench.paths import cache_folder
+from routebench.common.errors import InputError
+from routebench.common.files import replacing
+from routebench.common.paths import cache_folder
 
 log = logging.getLogger(__name__)
 

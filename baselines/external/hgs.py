@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from routebench.errors import NoSolution
+from routebench.common.errors import NoSolution
 from routebench.problems import CVRP, Routes, Trait
 from routebench.problems.routes import join_routes
 

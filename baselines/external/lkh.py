@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from routebench.errors import NoSolution, Skip
+from routebench.common.errors import NoSolution, Skip
 from routebench.formats.sections import Sections
 from routebench.formats.tsplib import numbered, tsplib_text
 from routebench.problems import CVRP, TSP, Instances, Routes, Trait

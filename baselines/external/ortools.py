@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from routebench.errors import NoSolution
+from routebench.common.errors import NoSolution
 from routebench.problems import CVRP, OP, PCTSP, Instances, Routes, Trait
 from routebench.problems.routes import join_routes
 from routebench.problems.tolerances import TOLERANCE
-from routebench.solver import Group
+from routebench.solver.interface import Group
 
 from .adapter import Adapter
 from .scaling import Lengths, Scale, fleet_size, scaled_lengths, scaled_loads

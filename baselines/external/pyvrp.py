@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-from routebench.errors import NoSolution
+from routebench.common.errors import NoSolution
 from routebench.problems import CVRP, Routes, Trait
 from routebench.problems.routes import join_routes
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from routebench.arrays import Floats
+from routebench.common.arrays import Floats
 from routebench.problems import OP, TSP, Instances
 from routebench.problems.deliveries import Deliveries
 from routebench.problems.tolerances import TOLERANCE

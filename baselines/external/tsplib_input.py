@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from routebench.errors import Skip
+from routebench.common.errors import Skip
 from routebench.formats.tsplib import numbered
 from routebench.problems import Instances, Metric
 

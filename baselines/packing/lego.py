@@ -6,7 +6,7 @@ leaves the least waste in the bounding box.
 
 import numpy as np
 
-from routebench.arrays import Ints
+from routebench.common.arrays import Ints
 from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.fitting import least_growth, reach_with, surface
 from routebench.kernels.stacking import (

@@ -7,7 +7,7 @@ the change if it is no worse (Leung and Zhang 2011).
 
 import numpy as np
 
-from routebench.arrays import Floats, Ints, Words
+from routebench.common.arrays import Floats, Ints, Words
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.fitting import ceiling, contact, frame_around, least_growth
 from routebench.kernels.randomness import below, streams, uniform

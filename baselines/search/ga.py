@@ -7,7 +7,7 @@ the original takes the first that fits.
 
 import numpy as np
 
-from routebench.arrays import Floats, Ints, Words
+from routebench.common.arrays import Floats, Ints, Words
 from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.distances import Space
 from routebench.kernels.randomness import below, streams, uniform

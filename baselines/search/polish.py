@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from routebench.arrays import Flags, Floats, Ints
+from routebench.common.arrays import Flags, Floats, Ints
 from routebench.kernels.compiling import kernel
 from routebench.kernels.distances import Space, spaces
 from routebench.problems import END, Instances, Routes

@@ -5,10 +5,10 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from routebench.errors import InputError, NoSolution
+from routebench.common.errors import InputError, NoSolution
 from routebench.problems import PCTSP, SPCTSP, Routes
-from routebench.solver import ANY_GEOMETRY, Group, Solver
-from routebench.spec import Spec, parse_specs
+from routebench.solver.interface import ANY_GEOMETRY, Group, Solver
+from routebench.solver.spec import Spec, parse_specs
 
 _USUAL_ITERATIONS = {"ruin-recreate": 1000}
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from routebench.arrays import Ints
+from routebench.common.arrays import Ints
 from routebench.kernels.compiling import helper
 from routebench.kernels.distances import Space, distance
 

@@ -9,15 +9,15 @@ import numpy as np
 
 from routebench.api.inputs import Input, datasets_of
 from routebench.api.running import Run
-from routebench.datasets import Dataset
-from routebench.defaults import RESULTS
-from routebench.errors import InputError, unknown
+from routebench.common.defaults import RESULTS
+from routebench.common.errors import InputError, unknown
+from routebench.datasets.dataset import Dataset
 from routebench.formats.imported import Entry, read_entries
 from routebench.problems import Batch
 from routebench.problems.solutions import padded
 from routebench.running.scoring import score
 from routebench.running.task import Done, Part
-from routebench.solver import Answer, Group
+from routebench.solver.interface import Answer, Group
 from routebench.store import Header, Results, Store
 
 SELF_REPORTED = "the submitter's own clock (self-reported)"

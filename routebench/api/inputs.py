@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from routebench.datasets import Dataset, Source
-from routebench.errors import InputError
-from routebench.formats.collections import Files
+from routebench.common.errors import InputError
+from routebench.datasets.dataset import Dataset, Source
+from routebench.datasets.files import Files
+from routebench.datasets.generated import InstanceSet
 from routebench.formats.instances import write_instances
 from routebench.problems import Batch
 from routebench.problems.batch import SET_SIZE
-from routebench.problems.sets import InstanceSet
 
 Input = InstanceSet | Files | Batch
 Inputs = Input | Iterable[Input]

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from routebench.datasets import Dataset, Source
-from routebench.errors import InputError, Skip
+from routebench.common.errors import InputError, Skip
+from routebench.common.values import written
+from routebench.datasets.dataset import Dataset, Source
+from routebench.datasets.generated import tiny_instances
 from routebench.neural import published
-from routebench.problems.sets import tiny_instances
-from routebench.registry import find_solver, solver_names
 from routebench.running.plan import Job
 from routebench.running.schedule import execute
 from routebench.running.supervision import LocalPool
-from routebench.spec import Spec
-from routebench.values import written
+from routebench.solver.registry import find_solver, solver_names
+from routebench.solver.spec import Spec
 
 log = logging.getLogger(__name__)
 

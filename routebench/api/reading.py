@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from routebench.defaults import RESULTS
-from routebench.files import write_text
+from routebench.common.defaults import RESULTS
+from routebench.common.files import write_text
 from routebench.reporting import comparison, summary
 from routebench.reporting.layout import Shown
 from routebench.reporting.selection import Selection
@@ -39,7 +39,7 @@ def report(
 ) -> None:
     """Write the HTML report, and into the folder `figures` its pictures as PDF and PNG."""
     from routebench.reporting import report
-    from routebench.reporting.drawing import save_figure
+    from routebench.reporting.plotting import save_figure
 
     sections = list(report.sections(only.load(Store(results), report.COLUMNS), only.names))
     write_text(Path(output), report.as_html(sections))

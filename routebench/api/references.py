@@ -2,18 +2,18 @@
 
 from pathlib import Path
 
-from routebench.defaults import RESULTS
-from routebench.references import upkeep
-from routebench.references.shelf import Shelf
-from routebench.references.upkeep import SetReport
+from routebench.common.defaults import RESULTS
+from routebench.references import maintenance
+from routebench.references.maintenance import SetReport
+from routebench.references.store import ReferenceStore
 from routebench.store import Store
 
 
 def check_references() -> list[SetReport]:
     """Check every reference's routes against its instance and its stated objective."""
-    return list(upkeep.check(Shelf.default()))
+    return list(maintenance.check(ReferenceStore.default()))
 
 
 def merge_references(results: str | Path = RESULTS) -> list[SetReport]:
     """Replace the references that a store's solutions beat, and raise their version."""
-    return list(upkeep.merge(Shelf.default(), Store(results).existing()))
+    return list(maintenance.merge(ReferenceStore.default(), Store(results).existing()))

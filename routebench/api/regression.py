@@ -4,15 +4,15 @@ from math import nan
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from routebench.datasets import Dataset
-from routebench.defaults import GATE
-from routebench.errors import InputError, Skip
-from routebench.problems.sets import InstanceSet
+from routebench.common.defaults import GATE
+from routebench.common.errors import InputError, Skip
+from routebench.datasets.dataset import Dataset
+from routebench.datasets.generated import InstanceSet
 from routebench.reporting.gate import Line, Outcome, read_lines, write_lines
 from routebench.reporting.references import find_reference
 from routebench.running.plan import Job
 from routebench.running.runner import open_pool, run_jobs
-from routebench.spec import Spec, parse_specs
+from routebench.solver.spec import Spec, parse_specs
 from routebench.store import Store
 
 

@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from routebench.api.inputs import Inputs, datasets_of, listed
-from routebench.arrays import Words
-from routebench.datasets import Dataset, among
-from routebench.defaults import RESULTS
-from routebench.durations import duration
-from routebench.errors import InputError
-from routebench.formats.collections import Files
+from routebench.common.arrays import Words
+from routebench.common.defaults import RESULTS
+from routebench.common.durations import duration
+from routebench.common.errors import InputError
+from routebench.datasets.dataset import Dataset, among
+from routebench.datasets.files import Files
 from routebench.reporting import summary
 from routebench.reporting.table import Table
 from routebench.running.machine import choose_device
 from routebench.running.plan import Job, plan
 from routebench.running.presets import Preset, find_preset
 from routebench.running.runner import open_pool, run_jobs
-from routebench.solver import Solver, require_positive
-from routebench.spec import MAX_COMBINATIONS, SolverLike, Spec, parse_specs, to_specs
+from routebench.solver.interface import Solver, require_positive
+from routebench.solver.spec import MAX_COMBINATIONS, SolverLike, Spec, parse_specs, to_specs
 from routebench.store import Header, Results, Store
 
 if TYPE_CHECKING:

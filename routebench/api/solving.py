@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from routebench.datasets import Dataset, Source
-from routebench.errors import InputError, Skip
-from routebench.files import write_text
+from routebench.common.errors import InputError, Skip
+from routebench.common.files import write_text
+from routebench.common.status import LAST_GOOD, Status
+from routebench.datasets.dataset import Dataset, Source
 from routebench.formats.answers import as_text, described
 from routebench.formats.instances import read_instances
 from routebench.formats.judging import Finding, in_labels, judge
 from routebench.formats.loaded import Loaded, NodeId, ReadOptions
 from routebench.problems import Batch, Solutions
-from routebench.status import LAST_GOOD, Status
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Solution:
         )
 
     def plot(self, path: str | Path) -> None:
-        from routebench.reporting.drawing import save_drawing
+        from routebench.reporting.plotting import save_drawing
 
         title = f"{self.solver}: {self.objective or 0:.8g}"
         save_drawing(Path(path), self.file.instances, self._valid, title)
@@ -103,8 +103,8 @@ def solve(
     from routebench.running.presets import default_solver
     from routebench.running.schedule import execute
     from routebench.running.supervision import LocalPool
-    from routebench.solver import require_positive
-    from routebench.spec import to_specs
+    from routebench.solver.interface import require_positive
+    from routebench.solver.spec import to_specs
 
     require_positive({"timeout": timeout})
     loaded = _read_one(Path(file), ReadOptions(**options))

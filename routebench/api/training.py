@@ -6,12 +6,12 @@ from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from routebench.common.values import typed
 from routebench.neural.training.recipe import SelfPlayRecipe
 from routebench.neural.training.starting import plan
 from routebench.running.machine import choose_device, usable_cores
 from routebench.running.progress import steps_bar
-from routebench.solver import require_positive
-from routebench.values import typed
+from routebench.solver.interface import require_positive
 
 if TYPE_CHECKING:
     import pandas as pd

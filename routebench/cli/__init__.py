@@ -10,7 +10,7 @@ import click
 from routebench import __version__
 from routebench.cli import files, inventory, reading, references, running, training
 from routebench.cli.output import show_notes
-from routebench.errors import InputError, Skip
+from routebench.common.errors import InputError, Skip
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

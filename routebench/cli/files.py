@@ -7,7 +7,7 @@ import click
 
 from routebench.cli import options
 from routebench.cli.output import deliver, require_writable
-from routebench.errors import InputError
+from routebench.common.errors import InputError
 
 
 @click.command()
@@ -33,7 +33,7 @@ def solve(file: Path, as_json: bool, output: Path | None, plot: Path | None, **c
     require_writable(output, *inputs)
     require_writable(plot, *inputs, output)
     if plot:
-        from routebench.reporting.drawing import image_format
+        from routebench.reporting.plotting import image_format
 
         image_format(plot)
     solution = solve(file, **chosen)
@@ -88,8 +88,8 @@ def check(**chosen: Any) -> int:
 def generate(output: Path, limit: int | None, **chosen: Any) -> None:
     """Write generated instances to a file."""
     from routebench.api.inputs import generate
+    from routebench.datasets.generated import InstanceSet
     from routebench.problems.batch import SET_SIZE
-    from routebench.problems.sets import InstanceSet
 
     instances, *others = options.take_inputs(chosen)
     if others or not isinstance(instances, InstanceSet):

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from routebench.defaults import RESULTS, TEST_SEED
-from routebench.errors import InputError, unknown
+from routebench.common.defaults import RESULTS, TEST_SEED
+from routebench.common.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from routebench.api.inputs import Input
@@ -95,9 +95,9 @@ selection = together(
 
 def take_inputs(options: dict[str, Any]) -> list["Input"]:
     """Remove the options that say which instances are meant, and return those instances."""
-    from routebench.formats.collections import Files
+    from routebench.datasets.files import Files
+    from routebench.datasets.generated import InstanceSet
     from routebench.problems import PROBLEMS
-    from routebench.problems.sets import InstanceSet
 
     named, ns = options.pop("problem"), options.pop("n")
     problems = _problems(named)

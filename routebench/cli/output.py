@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from routebench.errors import InputError
+from routebench.common.errors import InputError
 
 
 class _Notes(logging.Handler):
@@ -24,7 +24,7 @@ def deliver(text: str, output: Path | None = None) -> None:
     if output is None:
         click.echo(text, nl=False)
     else:
-        from routebench.files import write_text
+        from routebench.common.files import write_text
 
         write_text(output, text)
 

@@ -7,7 +7,7 @@ import click
 
 from routebench.cli import options
 from routebench.cli.output import deliver, require_writable
-from routebench.errors import InputError
+from routebench.common.errors import InputError
 
 _FORMS = {".tex": "latex", ".md": "markdown", ".csv": "csv"}
 

@@ -6,7 +6,7 @@ import click
 
 from routebench.cli import options
 from routebench.cli.output import deliver
-from routebench.defaults import GATE
+from routebench.common.defaults import GATE
 
 _FAULTS_SHOWN = 5
 

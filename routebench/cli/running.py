@@ -8,7 +8,7 @@ import click
 
 from routebench.cli import options
 from routebench.cli.output import deliver
-from routebench.errors import InputError
+from routebench.common.errors import InputError
 
 if TYPE_CHECKING:
     from routebench.api.running import Run

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from routebench.arrays import Floats
-from routebench.errors import InputError
+from routebench.common.arrays import Floats
+from routebench.common.errors import InputError
 from routebench.formats.loaded import (
     MAX_FILE_BYTES,
     PACKING_CONVENTION,
@@ -22,7 +22,7 @@ from routebench.formats.loaded import (
 )
 from routebench.problems import ROUTING, Batch, Instances, Metric
 from routebench.problems.batch import SCALARS
-from routebench.problems.drawing import with_depot
+from routebench.problems.generators import with_depot
 
 # Each problem's arrays under rl4co's names, in the order of the fields of a pickled record.
 _RECORDS = {

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from routebench.errors import InputError, unknown
+from routebench.common.errors import InputError, unknown
 from routebench.formats.loaded import PACKING_CONVENTION, Loaded, ReadOptions, packings
 from routebench.formats.sheets import Sheet, heading, read_sheet, require_distinct
 from routebench.problems import Packing

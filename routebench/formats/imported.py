@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Floats
-from routebench.errors import InputError
+from routebench.common.arrays import Floats
+from routebench.common.errors import InputError
 from routebench.formats.batches import read_arrays
 from routebench.formats.loaded import reading
 from routebench.formats.sections import to_numbers

@@ -4,8 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from routebench.errors import InputError
-from routebench.files import replacing, write_text
+from routebench.common.errors import InputError
+from routebench.common.files import replacing, write_text
 from routebench.formats import batches, tsplib
 from routebench.formats.loaded import Loaded, ReadOptions, reading
 from routebench.problems import PACKING, Batch, Packing

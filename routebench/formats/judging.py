@@ -7,7 +7,7 @@ from math import nan
 from pathlib import Path
 from typing import Any
 
-from routebench.errors import InputError
+from routebench.common.errors import InputError
 from routebench.formats.instances import TSPLIB_SUFFIXES, read_instances
 from routebench.formats.loaded import Loaded, NodeId, ReadOptions
 from routebench.formats.packings import read_packing

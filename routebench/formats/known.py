@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from math import isnan, nan
 from pathlib import Path
 
-from routebench.errors import InputError
+from routebench.common.errors import InputError
 from routebench.formats.instances import SUFFIXES
 from routebench.formats.judging import judge
 from routebench.formats.loaded import Loaded, ReadOptions, reading

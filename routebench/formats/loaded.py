@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from routebench.errors import InputError, unknown
+from routebench.common.errors import InputError, unknown
 from routebench.problems import PROBLEMS, Batch, Instances, Packing
 from routebench.problems.batch import SCALARS
 

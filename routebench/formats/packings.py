@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from routebench.errors import InputError
+from routebench.common.errors import InputError
 from routebench.formats.loaded import Loaded, reading
 from routebench.formats.solutions import Statement, label_key
 from routebench.problems import Packing, Placements

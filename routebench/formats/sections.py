@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from routebench.arrays import Floats
-from routebench.errors import InputError
+from routebench.common.arrays import Floats
+from routebench.common.errors import InputError
 
 _KEYWORD = re.compile(r"^[^\S\n]*([A-Za-z]\w*)[^\S\n]*[:=]?(.*)$", re.MULTILINE)
 _REMARK = re.compile(r"^[^\S\n]*#.*$", re.MULTILINE)

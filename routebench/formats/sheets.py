@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from routebench.arrays import Floats
-from routebench.errors import InputError
+from routebench.common.arrays import Floats
+from routebench.common.errors import InputError
 
 log = logging.getLogger(__name__)
 

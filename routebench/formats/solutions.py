@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from routebench.errors import InputError
+from routebench.common.errors import InputError
 from routebench.formats.loaded import Loaded, NodeId, reading
 from routebench.formats.sections import Sections, read_plain_text, to_numbers
 from routebench.formats.tsplib import tsplib_text

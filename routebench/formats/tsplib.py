@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from routebench.errors import InputError
+from routebench.common.errors import InputError
 from routebench.formats.loaded import Loaded, ReadOptions, build, depot_first
 from routebench.formats.sections import Sections, read_plain_text
 from routebench.formats.tsplib_distances import read_geometry

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Floats
-from routebench.errors import InputError, unknown
+from routebench.common.arrays import Floats
+from routebench.common.errors import InputError, unknown
 from routebench.formats.loaded import require_size
 from routebench.formats.sections import Sections
 from routebench.problems import Metric

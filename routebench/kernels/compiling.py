@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
-from routebench.paths import cache_folder
+from routebench.common.paths import cache_folder
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from routebench.arrays import Floats
+from routebench.common.arrays import Floats
 from routebench.kernels.compiling import helper
 from routebench.kernels.vectors import read
 from routebench.problems import Instances, Metric

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Ints
+from routebench.common.arrays import Ints
 from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.stacking import Stacks, Triple, imbalance, list_places, span_of
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.arrays import Words
+from routebench.common.arrays import Words
 from routebench.kernels.compiling import helper, kernel
 from routebench.problems import Batch
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.arrays import Ints, Records
+from routebench.common.arrays import Ints, Records
 from routebench.kernels.compiling import helper, subroutine
 from routebench.problems import Packing, Placements
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Literal, NamedTuple
 
-from routebench.arrays import Singles
-from routebench.errors import InputError, unknown
+from routebench.common.arrays import Singles
+from routebench.common.errors import InputError, unknown
 from routebench.problems import PROBLEMS, ROUTING
 
 WIDTH, HEADS, HEAD_WIDTH = 128, 8, 16

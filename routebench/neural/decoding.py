@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from routebench.arrays import Floats, Ints, Words
+from routebench.common.arrays import Floats, Ints, Words
 from routebench.kernels.randomness import streams
 from routebench.neural.architecture import Architecture, Weights
 from routebench.neural.compiled.halves import pack_halves

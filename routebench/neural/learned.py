@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from routebench.errors import InputError
+from routebench.common.errors import InputError
 from routebench.neural.architecture import SUPPORTED
 from routebench.neural.weights import (
     bundled_file,
@@ -19,7 +19,7 @@ from routebench.neural.weights import (
 )
 from routebench.problems import OP, Instances, Trait
 from routebench.problems.op import distance_prizes
-from routebench.solver import Solver
+from routebench.solver.interface import Solver
 
 
 @dataclass(kw_only=True)

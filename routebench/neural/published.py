@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from routebench.arrays import Singles
-from routebench.errors import InputError, Skip
+from routebench.common.arrays import Singles
+from routebench.common.errors import InputError, Skip
+from routebench.common.paths import cache_folder
 from routebench.neural.architecture import HEAD_WIDTH, HEADS, WIDTH, Architecture, Weights
-from routebench.paths import cache_folder
 
 FOLDER_VARIABLE = "ROUTEBENCH_AM_WEIGHTS"
 CHECKPOINT, SETTINGS = "epoch-99.pt", "args.json"

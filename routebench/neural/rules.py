@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from routebench.arrays import Floats, Singles
+from routebench.common.arrays import Floats, Singles
 from routebench.kernels.compiling import helper
 from routebench.neural.architecture import Architecture
 from routebench.problems import OP, SDVRP, SPCTSP, Instances, Metric

@@ -5,11 +5,11 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from routebench.errors import InputError, Skip
+from routebench.common.errors import InputError, Skip
 from routebench.neural.learned import LearnedSolver
 from routebench.neural.policy import BEAM, EVERY_START, SAMPLE, Policy
 from routebench.problems import SDVRP, Instances, Routes
-from routebench.solver import Group
+from routebench.solver.interface import Group
 
 _MAX_BEAM_SIZE = 20_000_000
 _MAX_LOADS_PER_NODE = 100

@@ -13,12 +13,12 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from routebench.errors import InputError, Skip
-from routebench.files import replacing
+from routebench.common.errors import InputError, Skip
+from routebench.common.files import replacing
+from routebench.common.paths import cache_folder
 from routebench.neural import published
 from routebench.neural.architecture import SUPPORTED, Architecture, Weights
 from routebench.neural.published import Published
-from routebench.paths import cache_folder
 
 # Format 2 has more networks, and more options for them. What format 1 lacks is off.
 FORMAT_VERSION = 2

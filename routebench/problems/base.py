@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from routebench.arrays import Floats
-from routebench.errors import InputError
+from routebench.common.arrays import Floats
+from routebench.common.errors import InputError
 from routebench.problems.batch import SET_SIZE, Batch, Trait
 from routebench.problems.metrics import Metric, between
 from routebench.problems.routes import Routes

@@ -10,9 +10,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.arrays import Flags, Floats, Words
-from routebench.errors import InputError
-from routebench.problems.drawing import Draw
+from routebench.common.arrays import Flags, Floats, Words
+from routebench.common.errors import InputError
+from routebench.problems.generators import Draw
 from routebench.problems.solutions import Solutions
 
 # The fields that hold one number for an instance. All others hold something for each node or box.

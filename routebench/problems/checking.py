@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from routebench.arrays import Flags, Floats
+from routebench.common.arrays import Flags, Floats
 from routebench.problems.base import Instances
 from routebench.problems.batch import Verdict
 from routebench.problems.routes import Routes

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from routebench.errors import InputError
+from routebench.common.errors import InputError
 from routebench.problems.batch import Verdict
 from routebench.problems.checking import Audit
 from routebench.problems.deliveries import Deliveries

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from routebench.arrays import Floats
-from routebench.errors import InputError
+from routebench.common.arrays import Floats
+from routebench.common.errors import InputError
 from routebench.problems.base import Instances
 from routebench.problems.batch import Trait
 from routebench.problems.checking import Audit
-from routebench.problems.drawing import Draw, by_size, with_depot
+from routebench.problems.generators import Draw, by_size, with_depot
 from routebench.problems.tolerances import TOLERANCE, load_slack
 
 _CAPACITIES = {10: 20.0, 20: 30.0, 50: 40.0, 100: 50.0}

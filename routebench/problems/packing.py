@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from routebench.arrays import Flags, Floats
-from routebench.errors import InputError, refuse_broken
+from routebench.common.arrays import Flags, Floats
+from routebench.common.errors import InputError, refuse_broken
 from routebench.problems.batch import Batch, Trait, Verdict
-from routebench.problems.drawing import Draw
+from routebench.problems.generators import Draw
 from routebench.problems.placements import Placements
 from routebench.problems.tolerances import TOLERANCE
 

@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from routebench.arrays import Floats
+from routebench.common.arrays import Floats
 from routebench.problems.base import Instances
 from routebench.problems.batch import Verdict
 from routebench.problems.checking import Audit
-from routebench.problems.drawing import Draw, by_size, with_depot
+from routebench.problems.generators import Draw, by_size, with_depot
 from routebench.problems.op import HALF_TOUR
 from routebench.problems.routes import Routes
 from routebench.problems.tolerances import TOLERANCE

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.arrays import Floats
+from routebench.common.arrays import Floats
 from routebench.problems.solutions import Solutions
 
 

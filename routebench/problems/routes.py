@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from routebench.arrays import Floats, Ints
+from routebench.common.arrays import Floats, Ints
 from routebench.problems.solutions import Solutions, padded
 
 END = -1

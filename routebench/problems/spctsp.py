@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Self
 
-from routebench.arrays import Floats
+from routebench.common.arrays import Floats
 from routebench.problems.batch import Verdict
-from routebench.problems.drawing import Draw, with_depot
+from routebench.problems.generators import Draw, with_depot
 from routebench.problems.pctsp import PrizeCollecting
 from routebench.problems.routes import Routes
 

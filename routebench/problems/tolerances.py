@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from routebench.arrays import Flags, Floats
+from routebench.common.arrays import Flags, Floats
 
 # A share of the limit, for lengths, prizes and fractional loads. It admits float32 decoding.
 TOLERANCE = 1e-5

@@ -6,7 +6,7 @@ from typing import Self
 from routebench.problems.base import Instances
 from routebench.problems.batch import Verdict
 from routebench.problems.checking import Audit
-from routebench.problems.drawing import Draw
+from routebench.problems.generators import Draw
 from routebench.problems.routes import END, Routes
 
 

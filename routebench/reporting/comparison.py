@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from routebench.datasets import Source
-from routebench.errors import InputError
+from routebench.common.errors import InputError
+from routebench.datasets.dataset import Source
 from routebench.problems import PROBLEMS
 from routebench.reporting.plain import printable
 from routebench.reporting.selection import Selection, by_source

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from routebench.datasets import Source
+from routebench.datasets.dataset import Source
+from routebench.datasets.generated import InstanceSet
 from routebench.problems import Batch
-from routebench.problems.sets import InstanceSet
-from routebench.references.shelf import Shelf
-from routebench.reporting.drawing import draw
+from routebench.references.store import ReferenceStore
+from routebench.reporting.plotting import draw
 
 
 def examples(source: Source, rows: pd.DataFrame, solver: str) -> Figure | None:
@@ -34,7 +34,7 @@ def examples(source: Source, rows: pd.DataFrame, solver: str) -> Figure | None:
 
 
 def _reference(source: Source, rows: pd.DataFrame, row: Any) -> tuple[Any, str]:
-    routes, title = Shelf.default().routes(source), f"reference: {row['reference']:.4g}"
+    routes, title = ReferenceStore.default().routes(source), f"reference: {row['reference']:.4g}"
     shipped = [] if routes is None else routes["visits"][row["instance"] :][:1].to_pylist()
     if shipped and shipped[0] is not None:
         return {"visits": shipped[0]}, title

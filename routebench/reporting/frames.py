@@ -9,15 +9,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from routebench.datasets import Source
+from routebench.common.status import Status
+from routebench.datasets.dataset import Source
 from routebench.formats.sheets import inert
 from routebench.reporting import references
 from routebench.reporting.published import counterpart
 from routebench.reporting.references import find_reference
 from routebench.reporting.selection import by_source
 from routebench.reporting.summary import Cell
-from routebench.solver import Group
-from routebench.status import Status
+from routebench.solver.interface import Group
 from routebench.store import Header, Results, schema
 
 _ROWS_AT_ONCE = 100_000

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, replace
 from math import isnan, nan
 from pathlib import Path
 
-from routebench.defaults import TEST_SEED
-from routebench.errors import InputError
-from routebench.files import write_text
+from routebench.common.defaults import TEST_SEED
+from routebench.common.errors import InputError
+from routebench.common.files import write_text
 from routebench.formats.loaded import reading
 from routebench.problems import PROBLEMS
 from routebench.reporting.plain import printable

@@ -7,9 +7,9 @@ from math import inf, isnan
 from statistics import fmean
 from typing import NamedTuple, TypeVar
 
-from routebench.datasets import Source
-from routebench.defaults import TEST_SEED
-from routebench.durations import duration
+from routebench.common.defaults import TEST_SEED
+from routebench.common.durations import duration
+from routebench.datasets.dataset import Source
 from routebench.problems import PROBLEMS
 from routebench.problems.batch import SET_SIZE
 from routebench.reporting.published import Published, counterpart, only_quoted

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from routebench.arrays import Floats
-from routebench.durations import duration
+from routebench.common.arrays import Floats
+from routebench.common.durations import duration
 from routebench.problems import PROBLEMS
 from routebench.reporting.plain import printable
 from routebench.reporting.summary import Cell

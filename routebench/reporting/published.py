@@ -6,8 +6,8 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from routebench.datasets import Source
-from routebench.references.shelf import set_name
+from routebench.datasets.dataset import Source
+from routebench.references.store import set_name
 from routebench.reporting.selection import unmarked
 
 # Patterns of our labels. Time limits and budgets that the paper states must be the paper's.

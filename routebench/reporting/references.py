@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.arrays import Flags, Floats
+from routebench.common.arrays import Flags, Floats
+from routebench.common.status import Status
 from routebench.problems import PROBLEMS, Batch
-from routebench.references.shelf import Shelf, matching
-from routebench.status import Status
+from routebench.references.store import ReferenceStore, matching
 from routebench.store import Results
 
 COLUMNS = ("position", "objective", "known")
@@ -75,8 +75,12 @@ def find_reference(found: Sequence[Results]) -> Reference:
 def _shipped(
     found: Sequence[Results], places: list[NDArray[np.intp]], size: int
 ) -> tuple[Floats, str, float]:
-    shelf, source, values = Shelf.default(), found[0].header.source, np.full(size, np.nan)
-    if (stored := shelf.values(source)) is None:
+    references, source, values = (
+        ReferenceStore.default(),
+        found[0].header.source,
+        np.full(size, np.nan),
+    )
+    if (stored := references.values(source)) is None:
         return values, "", np.nan
     objective = stored["objective"].to_numpy()
     for results, at in zip(found, places, strict=True):
@@ -86,7 +90,7 @@ def _shipped(
     kind = "optimal" if stored["optimal"].to_numpy()[used].all() else "best known"
     if PROBLEMS[source.problem].stochastic:
         kind = f"the policy {stored['source'][0]}"
-    return values, f"{kind} (references v{shelf.version})", float(objective.mean())
+    return values, f"{kind} (references v{references.version})", float(objective.mean())
 
 
 def _places(found: Sequence[Results]) -> tuple[list[NDArray[np.intp]], int]:

@@ -12,8 +12,8 @@ from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
 from routebench import __version__
-from routebench.datasets import Source
-from routebench.durations import duration
+from routebench.common.durations import duration
+from routebench.datasets.dataset import Source
 from routebench.reporting import frames, plots, summary
 from routebench.reporting.examples import examples
 from routebench.reporting.layout import name_of

@@ -8,10 +8,10 @@ from hashlib import sha256
 
 import numpy as np
 
-from routebench.datasets import Source
-from routebench.errors import InputError, unknown
+from routebench.common.errors import InputError, unknown
+from routebench.datasets.dataset import Source
 from routebench.problems import PROBLEMS
-from routebench.solver import Group
+from routebench.solver.interface import Group
 from routebench.store import Header, Results, Store
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.datasets import Source
+from routebench.datasets.dataset import Source
 from routebench.problems.batch import SET_SIZE
 from routebench.reporting import references
 from routebench.reporting.references import Reference, find_reference

@@ -6,7 +6,7 @@ from multiprocessing.connection import wait
 from typing import Any
 
 from routebench import __version__
-from routebench.errors import InputError, Skip
+from routebench.common.errors import InputError, Skip
 from routebench.running.machine import hardware
 from routebench.running.supervision import Parcel, Worker
 from routebench.running.task import Outcome, Task

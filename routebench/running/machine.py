@@ -7,7 +7,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from routebench.errors import InputError, unknown
+from routebench.common.errors import InputError, unknown
 
 DEVICES = ("auto", "cpu", "cuda")
 

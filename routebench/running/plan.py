@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.arrays import Words
-from routebench.datasets import Dataset, among
-from routebench.errors import Skip
+from routebench.common.arrays import Words
+from routebench.common.errors import Skip
+from routebench.datasets.dataset import Dataset, among
 from routebench.running.machine import choose_device
-from routebench.spec import Spec
+from routebench.solver.spec import Spec
 from routebench.store import Header, Store
 
 log = logging.getLogger(__name__)

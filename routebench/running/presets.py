@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from routebench.errors import unknown
+from routebench.common.errors import unknown
 from routebench.problems import PACKING, Batch
 from routebench.problems.batch import SET_SIZE
 

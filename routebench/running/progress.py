@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
-from routebench.durations import duration
+from routebench.common.durations import duration
+from routebench.common.status import Status
 from routebench.running.plan import Job
-from routebench.status import Status
 from routebench.store import Results
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import numpy as np
 
-from routebench.errors import InputError
-from routebench.files import remove_abandoned_drafts
+from routebench.common.errors import InputError
+from routebench.common.files import remove_abandoned_drafts
 from routebench.running.machine import usable_cores
 from routebench.running.plan import Job
 from routebench.running.progress import Progress

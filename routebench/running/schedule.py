@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from routebench.errors import Skip
+from routebench.common.errors import Skip
 from routebench.running.batching import Batcher, Rows
 from routebench.running.machine import hardware
 from routebench.running.plan import Job

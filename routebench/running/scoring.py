@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from routebench import __version__
-from routebench.arrays import Words
-from routebench.datasets import Dataset
+from routebench.common.arrays import Words
+from routebench.common.status import Status
+from routebench.datasets.dataset import Dataset
 from routebench.problems import Batch
 from routebench.running.task import Done, Failure, Part
-from routebench.solver import Answer
-from routebench.status import Status
+from routebench.solver.interface import Answer
 from routebench.store.schema import SCHEMA
 from routebench.store.solutions import solution_columns
 

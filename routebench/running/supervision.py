@@ -12,8 +12,8 @@ from typing import Protocol, Self
 
 import cloudpickle
 
+from routebench.common.status import Status
 from routebench.running.task import Failure, Outcome, Stage, Task
-from routebench.status import Status
 
 # For imports, compilation and loading weights.
 SETUP_LIMIT = 900.0

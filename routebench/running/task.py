@@ -10,12 +10,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from routebench.arrays import Floats
-from routebench.errors import NoSolution, Skip, describe
+from routebench.common.arrays import Floats
+from routebench.common.errors import NoSolution, Skip, describe
+from routebench.common.status import Status
 from routebench.problems import Batch
-from routebench.solver import Answer
-from routebench.spec import Spec
-from routebench.status import Status
+from routebench.solver.interface import Answer
+from routebench.solver.spec import Spec
 
 _CHUNKS_PER_THREAD = 8
 

@@ -18,7 +18,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from routebench.files import draft_name, remove_abandoned_drafts
+from routebench.common.files import draft_name, remove_abandoned_drafts
 
 _SIGNAL_ON_PARENTS_DEATH = 1
 
@@ -59,7 +59,7 @@ def guard(channel: int, lifeline: int) -> None:
 def serve(channel: Connection) -> None:
     received = time.perf_counter()
     # Imported after the fork, so that the guardian stays small and has no threads.
-    from routebench.errors import Skip, describe
+    from routebench.common.errors import Skip, describe
     from routebench.running.task import perform
 
     with suppress(OSError):  # When memory runs out, Linux should end the worker and not the run.

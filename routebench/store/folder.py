@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from routebench.arrays import Words
-from routebench.errors import InputError
-from routebench.files import replacing
+from routebench.common.arrays import Words
+from routebench.common.errors import InputError
+from routebench.common.files import replacing
 from routebench.store.schema import FORMAT_VERSION, SCHEMA, Header, Results
 
 log = logging.getLogger(__name__)

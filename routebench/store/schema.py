@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from routebench.arrays import Flags
-from routebench.datasets import Source
-from routebench.status import LAST_FINAL, LAST_GOOD
+from routebench.common.arrays import Flags
+from routebench.common.status import LAST_FINAL, LAST_GOOD
+from routebench.datasets.dataset import Source
 
 # Format 1 has no placements.
 FORMAT_VERSION = 2

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from routebench import CVRP, OP, TSP, InstanceSet, Skip, Trait
+from routebench.datasets.generated import tiny_instances
 from routebench.problems import ROUTING, Metric
-from routebench.problems.sets import tiny_instances
-from routebench.registry import find_solver, solver_names
+from routebench.solver.registry import find_solver, solver_names
 from support import answer, bound, objectives, optima, require
 
 SETTINGS = {

@@ -5,7 +5,7 @@ import pytest
 
 from routebench import CVRP, TSP, InstanceSet, Routes
 from routebench.baselines.search.polish import two_opt_routes
-from routebench.problems.sets import tiny_instances
+from routebench.datasets.generated import tiny_instances
 from support import SIZES, answer, expected, objectives, optima, paper_set
 
 IN_THE_PAPER = {

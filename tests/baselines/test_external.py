@@ -11,7 +11,7 @@ import pytest
 import routebench
 from routebench import InstanceSet, Skip
 from routebench.baselines.external import adapter
-from routebench.problems.sets import tiny_instances
+from routebench.datasets.generated import tiny_instances
 from support import SIZES, answer, bound, cli, expected, objectives, optima, paper_set, require
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import routebench
 from routebench import InstanceSet, Pack2D, Pack3D, Skip, Trait
 from routebench.problems import PACKING
-from routebench.registry import find_solver, solver_names
+from routebench.solver.registry import find_solver, solver_names
 from support import answer, any_boxes, bound, objectives, require
 
 SETTINGS = {"gurobi": ":time=5", "skyline": ":samples=50", "mcts": ":simulations=20"}

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from routebench import SDVRP, InputError, InstanceSet, NoSolution
+from routebench.datasets.generated import tiny_instances
 from routebench.problems import PROBLEMS
-from routebench.problems.drawing import Draw
-from routebench.problems.sets import tiny_instances
+from routebench.problems.generators import Draw
 from support import answer, bound, expected, objectives, optima, paper_set, require
 
 SEARCHED = "tsp", "cvrp", "sdvrp", "op", "pctsp"

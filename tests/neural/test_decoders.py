@@ -12,6 +12,7 @@ import pytest
 import torch
 from scipy.stats import chisquare
 
+from routebench.datasets.generated import tiny_instances
 from routebench.kernels.randomness import streams
 from routebench.neural.architecture import Architecture, Weights
 from routebench.neural.compiled.model import CompiledModel
@@ -23,7 +24,6 @@ from routebench.neural.tensors.network import Network
 from routebench.neural.tensors.networks import network_of
 from routebench.neural.tensors.walk import Course, Walk
 from routebench.problems import END
-from routebench.problems.sets import tiny_instances
 from support import PROBLEMS
 
 CUDA = pytest.param(

@@ -5,8 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from routebench.common.paths import cache_folder
 from routebench.neural.compiled.packing import PANEL
-from routebench.paths import cache_folder
 
 PROGRAM = f"""
 import sys, pytest

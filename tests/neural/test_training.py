@@ -12,6 +12,7 @@ from safetensors.numpy import load_file
 
 import routebench
 from routebench import InputError, InstanceSet
+from routebench.datasets.generated import tiny_instances
 from routebench.neural.architecture import Architecture
 from routebench.neural.fused.network import FusedNetwork
 from routebench.neural.policy import Policy
@@ -25,7 +26,6 @@ from routebench.neural.training.sampling import Minibatch, sample
 from routebench.neural.training.team import Team
 from routebench.neural.weights import load_weights
 from routebench.problems import END
-from routebench.problems.sets import tiny_instances
 from support import PROBLEMS, bound, cli, objectives
 
 SMALL = {"layers": 1, "hidden": 64, "batch": 32, "evaluation": 100, "validation": 50, "rate": 1e-3}

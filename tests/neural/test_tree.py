@@ -13,6 +13,7 @@ from safetensors.numpy import load_file
 
 import routebench
 from routebench import InputError, InstanceSet, Placements
+from routebench.datasets.generated import tiny_instances
 from routebench.kernels.randomness import streams
 from routebench.neural.architecture import MOVE_FEATURES, Architecture
 from routebench.neural.tensors.guide import GuideNetwork
@@ -21,7 +22,6 @@ from routebench.neural.tree import games, packing_game, tour_game
 from routebench.neural.tree.guide import evaluate, guide_of, new_desk
 from routebench.neural.tree.playing import self_play
 from routebench.neural.tree.search import rank
-from routebench.problems.sets import tiny_instances
 from support import any_boxes, objectives, optima
 
 

@@ -10,8 +10,8 @@ import pytest
 import torch
 
 from routebench import InputError, InstanceSet, Skip
+from routebench.datasets.generated import tiny_instances
 from routebench.neural import published, weights
-from routebench.problems.sets import tiny_instances
 from support import bound, objectives, shared
 
 

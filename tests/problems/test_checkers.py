@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from routebench import CVRP, OP, SDVRP, Routes
 from routebench.problems import ROUTING as PROBLEMS
-from routebench.problems.drawing import Draw
+from routebench.problems.generators import Draw
 
 every_problem = pytest.mark.parametrize("problem", PROBLEMS)
 

@@ -7,7 +7,7 @@ import pytest
 import routebench
 from routebench import InputError
 from routebench.problems import PROBLEMS
-from routebench.registry import solver_names
+from routebench.solver.registry import solver_names
 from support import ROOT, cli
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from routebench.arrays import Flags, Floats
+from routebench.common.arrays import Flags, Floats
 
 from .graphs import components, inside
 from .licence import environment

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.arrays import Flags, Floats
+from routebench.common.arrays import Flags, Floats
 
 # A row for each edge: its lower node, then its higher one.
 Edges = NDArray[np.intp]

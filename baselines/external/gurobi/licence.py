@@ -4,7 +4,7 @@ import time as clock
 from functools import cache
 from typing import Any
 
-from routebench.errors import Skip
+from routebench.common.errors import Skip
 
 # That of the licence that comes with pip, in variables and in constraints.
 _RESTRICTED_SIZE = 2000

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from routebench.arrays import Floats
-from routebench.errors import NoSolution
+from routebench.common.arrays import Floats
+from routebench.common.errors import NoSolution
 from routebench.problems import Packing, Placements
 from routebench.problems.packing import surface
-from routebench.solver import Answer
+from routebench.solver.interface import Answer
 
 from .licence import environment, most_variables, optimise
 

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from routebench.arrays import Floats
-from routebench.errors import NoSolution, Skip
+from routebench.common.arrays import Floats
+from routebench.common.errors import NoSolution, Skip
 from routebench.problems import OP, PACKING, TSP, Instances, Packing, Routes, Trait
-from routebench.registry import find_solver
-from routebench.solver import BUDGETS, Answer
+from routebench.solver.interface import BUDGETS, Answer
+from routebench.solver.registry import find_solver
 
 from ..adapter import Adapter
 from ..scaling import Scale, useful_distances

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Floats, Records
+from routebench.common.arrays import Floats, Records
 from routebench.kernels.clock import now
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.randomness import below, uniform

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Ints, Records
+from routebench.common.arrays import Ints, Records
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.randomness import shuffle, uniform
 

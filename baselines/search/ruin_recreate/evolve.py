@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from routebench.arrays import Floats, Ints, Records, Words
+from routebench.common.arrays import Floats, Ints, Records, Words
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.randomness import below, shuffle
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.arrays import Floats
+from routebench.common.arrays import Floats
 from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.distances import Space, distance
 from routebench.kernels.hints import likely

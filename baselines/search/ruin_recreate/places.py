@@ -6,7 +6,7 @@ word, whose minimum is taken.
 
 import numpy as np
 
-from routebench.arrays import unsigned, wide_unsigned
+from routebench.common.arrays import unsigned, wide_unsigned
 from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.hints import likely
 from routebench.kernels.vectors import read

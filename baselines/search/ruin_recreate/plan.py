@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.arrays import Records, Words, wide_unsigned
+from routebench.common.arrays import Records, Words, wide_unsigned
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.hints import likely
 

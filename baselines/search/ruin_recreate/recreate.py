@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from routebench.arrays import Floats, unsigned, wide_unsigned
+from routebench.common.arrays import Floats, unsigned, wide_unsigned
 from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.hints import likely
 from routebench.kernels.randomness import below, shuffle, uniform

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.arrays import unsigned
+from routebench.common.arrays import unsigned
 from routebench.kernels.compiling import helper
 from routebench.kernels.randomness import below, uniform
 

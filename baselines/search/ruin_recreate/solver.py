@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from routebench.errors import NoSolution
+from routebench.common.errors import NoSolution
 from routebench.problems import OP, SDVRP, Instances, Routes, Trait
-from routebench.solver import Answer
+from routebench.solver.interface import Answer
 
 from ...compiled import CompiledSolver
 from .style import STYLES, style_for

@@ -1,6 +1,6 @@
 """2-opt around a few customers. Reinsertion alone cannot turn a long stretch round."""
 
-from routebench.arrays import unsigned
+from routebench.common.arrays import unsigned
 from routebench.kernels.compiling import helper, subroutine
 
 from .model import Model, gap

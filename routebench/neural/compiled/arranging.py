@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Singles
+from routebench.common.arrays import Singles
 from routebench.neural.architecture import (
     ANCHORS,
     HEAD_WIDTH,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Singles
+from routebench.common.arrays import Singles
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.vectors import (
     WIDE_REGISTERS,

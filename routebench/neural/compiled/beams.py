@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Floats, Ints, Singles
+from routebench.common.arrays import Floats, Ints, Singles
 from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.selection import first_largest
 from routebench.kernels.vectors import fold_sum, load

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Singles
+from routebench.common.arrays import Singles
 from routebench.neural.architecture import HEADS, NORMS, WIDTH
 from routebench.neural.compiled.arranging import Arranger, basis_of
 from routebench.neural.compiled.layers import (

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Floats, Ints, Singles, Words
+from routebench.common.arrays import Floats, Ints, Singles, Words
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.distances import Space, distance
 from routebench.neural.compiled.attention import BLOCK_ROWS

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Singles, Words
+from routebench.common.arrays import Singles, Words
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.vectors import load, splat, store, where_positive
 from routebench.neural.architecture import HEADS, WIDTH

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from routebench.arrays import Singles
+from routebench.common.arrays import Singles
 from routebench.kernels.compiling import kernel, subroutine
 from routebench.kernels.vectors import as_halves, load, store
 from routebench.neural.architecture import WIDTH

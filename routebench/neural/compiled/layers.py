@@ -6,7 +6,7 @@ what the gradients need.
 
 import numpy as np
 
-from routebench.arrays import Singles, Words
+from routebench.common.arrays import Singles, Words
 from routebench.kernels.compiling import kernel, subroutine
 from routebench.kernels.vectors import load, read, store
 from routebench.neural.architecture import HEADS, WIDTH

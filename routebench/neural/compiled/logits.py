@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from routebench.arrays import Ints, Singles, Words
+from routebench.common.arrays import Ints, Singles, Words
 from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.vectors import (
     Vec,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from routebench.arrays import Floats, Ints, Singles, Words
+from routebench.common.arrays import Floats, Ints, Singles, Words
 from routebench.kernels.distances import spaces
 from routebench.neural.architecture import Weights
 from routebench.neural.compiled.arranging import Arranger, Decoder

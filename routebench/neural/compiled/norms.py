@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from routebench.arrays import Singles
+from routebench.common.arrays import Singles
 from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.vectors import Vec, fold_sum, lane_sqrt, load, prefetch, splat, store
 from routebench.neural.architecture import NORM_EPSILON, NORMS, WIDTH

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from routebench.arrays import Singles
+from routebench.common.arrays import Singles
 from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.vectors import Vec, lane_max, power_of_two
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from routebench.arrays import Singles
+from routebench.common.arrays import Singles
 from routebench.kernels.vectors import WIDE_REGISTERS
 from routebench.neural.architecture import WIDTH
 from routebench.neural.compiled.arranging import Decoder

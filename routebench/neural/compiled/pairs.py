@@ -6,7 +6,7 @@ A row's rounding then depends on the row that it is paired with, so this is for 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from routebench.arrays import Singles
+from routebench.common.arrays import Singles
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.vectors import load, splat, store
 from routebench.neural.architecture import WIDTH

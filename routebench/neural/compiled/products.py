@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Ints, Singles
+from routebench.common.arrays import Ints, Singles
 from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.vectors import Vec, add_product, lane_max, load, prefetch, read, store
 from routebench.neural.compiled.packing import PANEL, Packed

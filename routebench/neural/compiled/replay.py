@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Floats, Ints, Singles
+from routebench.common.arrays import Floats, Ints, Singles
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.vectors import Vec, fold_sum, load, read, splat, store
 from routebench.neural.architecture import (

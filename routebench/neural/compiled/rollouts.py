@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Floats, Ints, Singles, Words
+from routebench.common.arrays import Floats, Ints, Singles, Words
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.randomness import uniform_at
 from routebench.kernels.selection import first_largest

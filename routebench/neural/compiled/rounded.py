@@ -6,7 +6,7 @@ Each row of inputs and each column of the matrix is scaled to one length, so no 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from routebench.arrays import Singles
+from routebench.common.arrays import Singles
 from routebench.kernels.compiling import subroutine
 from routebench.kernels.vectors import as_shorts, as_singles, fold_sum, load, read, splat, store
 from routebench.neural.architecture import WIDTH

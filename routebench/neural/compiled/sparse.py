@@ -3,7 +3,7 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from routebench.arrays import Singles, Words
+from routebench.common.arrays import Singles, Words
 from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.vectors import (
     WIDE_REGISTERS,

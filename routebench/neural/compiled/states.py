@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Floats, Ints, Singles, Words
+from routebench.common.arrays import Floats, Ints, Singles, Words
 from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.randomness import STEP, mix
 from routebench.kernels.vectors import load, store

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Floats, Ints, Singles
+from routebench.common.arrays import Floats, Ints, Singles
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.distances import Space, distance, distances_from
 from routebench.kernels.vectors import fold_sum, load, read, splat, store

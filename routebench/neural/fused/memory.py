@@ -9,7 +9,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from routebench.arrays import Singles
+from routebench.common.arrays import Singles
 
 _idle: defaultdict[int, list[Singles]] = defaultdict(list)
 

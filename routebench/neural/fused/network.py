@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from routebench.arrays import Singles
+from routebench.common.arrays import Singles
 from routebench.kernels.distances import spaces
 from routebench.neural.architecture import WIDTH, Architecture
 from routebench.neural.compiled.arranging import Affine, Arranger, Decoder, basis_of

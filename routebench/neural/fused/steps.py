@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from routebench.arrays import Singles
+from routebench.common.arrays import Singles
 from routebench.neural.architecture import NORM_EPSILON, WIDTH
 from routebench.neural.compiled import gradients, layers, norms, replay
 from routebench.neural.compiled.arranging import Decoder

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from routebench.arrays import Floats, Ints, Words
+from routebench.common.arrays import Floats, Ints, Words
 from routebench.neural.architecture import HEADS, WIDTH, Weights
 from routebench.neural.policy import Policy
 from routebench.neural.rules import Rules

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from routebench.arrays import Floats
+from routebench.common.arrays import Floats
 from routebench.kernels.vectors import SHORT_PRODUCTS
 from routebench.neural.architecture import WIDTH, Architecture, Weights
 from routebench.neural.compiled.model import CompiledModel

@@ -4,7 +4,7 @@ import numpy as np
 
 from routebench.neural.training.recipe import Recipe
 from routebench.problems import ROUTING, Instances
-from routebench.problems.drawing import Draw
+from routebench.problems.generators import Draw
 
 BATCHES, EVALUATIONS = range(2)
 

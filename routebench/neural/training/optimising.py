@@ -8,7 +8,7 @@ import torch
 from llvmlite.binding import get_host_cpu_features
 from torch import Tensor, nn
 
-from routebench.errors import InputError
+from routebench.common.errors import InputError
 from routebench.neural.tensors.threads import are_threads_lent, share_out
 from routebench.neural.training.team import Team
 

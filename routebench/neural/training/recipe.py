@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any, get_type_hints
 
-from routebench.errors import refuse_broken, unknown
+from routebench.common.errors import refuse_broken, unknown
+from routebench.common.values import typed
+from routebench.datasets.generated import InstanceSet
 from routebench.neural.architecture import OPTIONS, Architecture
 from routebench.problems import PACKING, PROBLEMS
-from routebench.problems.sets import InstanceSet
-from routebench.solver import require_positive
-from routebench.values import typed
+from routebench.solver.interface import require_positive
 
 CHOICES = {
     "algorithm": ("reinforce", "imitation", "r2"),

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from routebench.errors import InputError
+from routebench.common.errors import InputError
 from routebench.neural.weights import read_header
 
 CHECKPOINT = "checkpoint.safetensors"

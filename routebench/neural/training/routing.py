@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from routebench.defaults import VALIDATION_SEED
+from routebench.common.defaults import VALIDATION_SEED
+from routebench.datasets.generated import InstanceSet
 from routebench.neural.compiled.halves import pack_halves
 from routebench.neural.compiled.pairs import pack_pairs
 from routebench.neural.decoding import best_routes, is_compiled, model_for
@@ -27,7 +28,6 @@ from routebench.neural.training.sampling import Minibatch, sample
 from routebench.neural.training.teaching import searched, taught_moves
 from routebench.neural.training.team import Team
 from routebench.neural.training.trainer import Trainer
-from routebench.problems.sets import InstanceSet
 
 _REFERENCE_EFFORT = 100
 

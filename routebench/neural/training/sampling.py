@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from routebench.arrays import Floats, Ints, Words
+from routebench.common.arrays import Floats, Ints, Words
 from routebench.kernels.distances import spaces
 from routebench.kernels.randomness import streams
 from routebench.neural.compiled.model import decode

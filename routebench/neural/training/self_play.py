@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from routebench.arrays import Floats
-from routebench.defaults import VALIDATION_SEED
+from routebench.common.arrays import Floats
+from routebench.common.defaults import VALIDATION_SEED
 from routebench.kernels.randomness import streams
 from routebench.neural.tensors.guide import GuideNetwork
 from routebench.neural.tensors.networks import weights_of
@@ -21,7 +21,7 @@ from routebench.neural.tree.guide import guide_of
 from routebench.neural.tree.playing import Lesson, self_play, solve
 from routebench.neural.tree.search import worth
 from routebench.problems import PROBLEMS
-from routebench.problems.drawing import Draw
+from routebench.problems.generators import Draw
 
 _UPDATES, _GROUPS = 4, 4
 

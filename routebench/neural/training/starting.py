@@ -4,7 +4,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from routebench.errors import Skip
+from routebench.common.errors import Skip
+from routebench.common.values import typed
 from routebench.neural.architecture import OPTIONS
 from routebench.neural.training.recipe import Schedule, model_of, recipe_of
 from routebench.neural.training.record import CHECKPOINT, read_record
@@ -15,7 +16,6 @@ from routebench.neural.weights import (
     read_architecture,
     weights_file,
 )
-from routebench.values import typed
 
 
 def plan(

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from routebench.arrays import Ints
+from routebench.common.arrays import Ints
 from routebench.neural.rules import Rules
 from routebench.neural.tensors.threads import in_threads
 from routebench.problems import CVRP, Instances, Routes
 from routebench.problems.routes import by_route, join_routes
-from routebench.registry import find_solver
-from routebench.solver import Answer
+from routebench.solver.interface import Answer
+from routebench.solver.registry import find_solver
 
 _TEACHING_EFFORT = 20
 

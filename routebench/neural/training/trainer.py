@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from routebench.errors import InputError
+from routebench.common.errors import InputError
 from routebench.neural.tensors.networks import weights_of
 from routebench.neural.training.optimising import Descent, part_of, within
 from routebench.neural.training.starting import network_options

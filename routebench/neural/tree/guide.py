@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Ints, Singles
+from routebench.common.arrays import Ints, Singles
 from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.vectors import fold_sum, lane_max, load, splat, store
 from routebench.neural.architecture import Weights

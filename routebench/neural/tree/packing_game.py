@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.arrays import Ints, Singles, Words
+from routebench.common.arrays import Ints, Singles, Words
 from routebench.kernels import fitting
 from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.fitting import contact, frame_around, least_growth, score_of

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.arrays import Floats, Ints, Singles, Words
+from routebench.common.arrays import Floats, Ints, Singles, Words
 from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.randomness import streams
 from routebench.neural.tree.games import GAMES, ceiling, copy_state, describe, list_moves

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Ints, Records, Words
+from routebench.common.arrays import Ints, Records, Words
 from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.randomness import uniform
 from routebench.neural.tree.games import (

@@ -5,12 +5,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
-from routebench.errors import InputError, Skip
+from routebench.common.errors import InputError, Skip
 from routebench.neural.architecture import MOVE_FEATURES
 from routebench.neural.learned import LearnedSolver
 from routebench.neural.weights import load_unchanged
 from routebench.problems import Batch, Solutions, Trait
-from routebench.solver import Group, Solver
+from routebench.solver.interface import Group, Solver
 
 MAX_SIMULATIONS = 100_000
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.arrays import Floats, Ints, Singles, Words
+from routebench.common.arrays import Floats, Ints, Singles, Words
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.randomness import below
 from routebench.problems import TSP, Routes

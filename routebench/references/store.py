@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from routebench.datasets import Source
-from routebench.defaults import TEST_SEED
-from routebench.errors import InputError
-from routebench.files import replacing, write_text
+from routebench.common.defaults import TEST_SEED
+from routebench.common.errors import InputError
+from routebench.common.files import replacing, write_text
+from routebench.datasets.dataset import Source
 
 FOLDER_VARIABLE = "ROUTEBENCH_REFERENCES"
 
@@ -33,11 +33,11 @@ def set_name(source: Source) -> str | None:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class ReferenceStore:
     folder: Path
 
     @classmethod
-    def default(cls) -> "Shelf":
+    def default(cls) -> "ReferenceStore":
         chosen = os.environ.get(FOLDER_VARIABLE)
         if chosen and not Path(chosen).is_dir():
             raise InputError(f"{FOLDER_VARIABLE} names {chosen}, which is not a folder")
@@ -74,7 +74,7 @@ class Shelf:
                 )
 
     def raise_version(self) -> None:
-        """To one above that at which this shelf was opened, however often it is called."""
+        """To one above that at which this references was opened, however often it is called."""
         (self.folder / "routes").mkdir(parents=True, exist_ok=True)
         about = json.dumps({"version": self.version + 1})
         write_text(self.folder / "version.json", about + "\n")

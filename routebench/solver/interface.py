@@ -7,9 +7,9 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from routebench.errors import InputError, Skip
+from routebench.common.errors import InputError, Skip
+from routebench.datasets.generated import tiny_instances
 from routebench.problems import Batch, Solutions, Trait
-from routebench.problems.sets import tiny_instances
 
 Problem = TypeVar("Problem", bound=Batch)
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from routebench.arrays import Floats
-from routebench.datasets import Source
-from routebench.defaults import TEST_SEED
-from routebench.errors import InputError
+from routebench.common.arrays import Floats
+from routebench.common.defaults import TEST_SEED
+from routebench.common.errors import InputError
+from routebench.common.status import Status
+from routebench.datasets.dataset import Source
+from routebench.datasets.generated import PAPER_PROBLEMS, PAPER_SIZES, InstanceSet
 from routebench.problems import Instances
-from routebench.problems.sets import PAPER_PROBLEMS, PAPER_SIZES, InstanceSet
-from routebench.references.shelf import FOLDER_VARIABLE, ROUTES, VALUES, Shelf
-from routebench.status import Status
+from routebench.references.store import FOLDER_VARIABLE, ROUTES, VALUES, ReferenceStore
 from routebench.store import Results, Store
 from routebench.store.solutions import solutions_in
 
@@ -37,11 +37,11 @@ class SetReport:
     improved: int = 0
 
 
-def check(shelf: Shelf) -> Iterator[SetReport]:
+def check(references: ReferenceStore) -> Iterator[SetReport]:
     """Run every stored route through the checker, on the generated set."""
-    _require_routes(shelf)
+    _require_routes(references)
     for source in SOURCES:
-        if (rows := _stored(shelf, source)) is None:
+        if (rows := _stored(references, source)) is None:
             continue
         instances, stated = _instances(source), rows["objective"].to_numpy()
         if not np.array_equal(rows["digest"].to_numpy(), instances.digests()):
@@ -57,22 +57,22 @@ def check(shelf: Shelf) -> Iterator[SetReport]:
         yield _report(source, rows, faults=faults)
 
 
-def merge(shelf: Shelf, store: Store) -> Iterator[SetReport]:
+def merge(references: ReferenceStore, store: Store) -> Iterator[SetReport]:
     """Take in the store's solutions where they are better, after checking them again."""
-    _require_routes(shelf)
+    _require_routes(references)
     offers = defaultdict(list)
     for results in store.read(wanted=lambda header: header.source in SOURCES):
         offers[results.header.source].append(results.where(results.good))
     for source in (source for source in SOURCES if source in offers):
         instances = _instances(source)
-        old = rows = _stored(shelf, source) or _blank(instances)
+        old = rows = _stored(references, source) or _blank(instances)
         for results in offers[source]:
             rows = _improved(rows, _offer(results, instances, rows), instances)
         columns = ((old[name].to_numpy(), rows[name].to_numpy()) for name in VALUES.names[1:3])
         changed = np.any([~np.isclose(a, b, 0, 0, equal_nan=True) for a, b in columns], axis=0)
         if changed.any():
-            shelf.raise_version()
-            shelf.put(source, rows)
+            references.raise_version()
+            references.put(source, rows)
         yield _report(source, rows, improved=int(changed.sum()))
 
 
@@ -123,12 +123,12 @@ def _instances(source: Source) -> Instances:
     return instances
 
 
-def _stored(shelf: Shelf, source: Source) -> pa.Table | None:
-    values, routes = shelf.values(source), shelf.routes(source)
+def _stored(references: ReferenceStore, source: Source) -> pa.Table | None:
+    values, routes = references.values(source), references.routes(source)
     if values is None:
         return None
     if routes is None or len(routes) != len(values):
-        raise InputError(f"the routes of {source} are missing from {shelf.folder}")
+        raise InputError(f"the routes of {source} are missing from {references.folder}")
     return pa.table([*values.columns, *routes.columns], _ROWS.names).cast(_ROWS)
 
 
@@ -148,8 +148,8 @@ def _report(
     return SetReport(source, len(known), proven, known.sum() / max(len(known), 1), faults, improved)
 
 
-def _require_routes(shelf: Shelf) -> None:
-    if not shelf.has_routes:
+def _require_routes(references: ReferenceStore) -> None:
+    if not references.has_routes:
         raise InputError(
             "the references' routes come with the repository, not the package; work in a clone, "
             f"or set {FOLDER_VARIABLE} to a copy of its data/references"

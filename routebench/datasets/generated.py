@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from routebench.defaults import TEST_SEED
-from routebench.errors import InputError, unknown
+from routebench.common.defaults import TEST_SEED
+from routebench.common.errors import InputError, unknown
 from routebench.problems import PACKING, PROBLEMS, Batch, Instances
 from routebench.problems.batch import SET_SIZE
-from routebench.problems.drawing import LAYOUTS, PRIZES, Draw
+from routebench.problems.generators import LAYOUTS, PRIZES, Draw
 from routebench.problems.packing import MAX_BIN
 
 PAPER_PROBLEMS = ("tsp", "cvrp", "sdvrp", "op", "pctsp", "spctsp")

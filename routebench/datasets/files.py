@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from routebench.datasets import Dataset, Source
-from routebench.errors import InputError
+from routebench.common.errors import InputError
+from routebench.datasets.dataset import Dataset, Source
 from routebench.formats.instances import SUFFIXES, read_instances
 from routebench.formats.known import TABLE_NAMES, known_beside, read_known
 from routebench.formats.loaded import MATRIX_SUFFIX, ReadOptions

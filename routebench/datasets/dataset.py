@@ -9,9 +9,9 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.arrays import Flags, Floats, Words
+from routebench.common.arrays import Flags, Floats, Words
+from routebench.datasets.generated import InstanceSet
 from routebench.problems import Batch
-from routebench.problems.sets import InstanceSet
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from routebench.custom import as_solver_type
-from routebench.errors import InputError, unknown
+from routebench.common.errors import InputError, unknown
 from routebench.problems import Routes
-from routebench.solver import Solver
+from routebench.solver.custom import as_solver_type
+from routebench.solver.interface import Solver
 
 Polish = Callable[[Any, Routes], Routes]
 

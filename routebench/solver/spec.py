@@ -7,13 +7,13 @@ from dataclasses import MISSING, dataclass, fields, replace
 from itertools import product
 from typing import Any, Self, get_type_hints
 
-from routebench.custom import UserFile, as_solver_type, fingerprint
-from routebench.errors import InputError, Skip, unknown
+from routebench.common.errors import InputError, Skip, unknown
+from routebench.common.values import parse_values, written
+from routebench.datasets.generated import tiny_instances
 from routebench.problems import Batch, Routes
-from routebench.problems.sets import tiny_instances
-from routebench.registry import find_polish, find_solver
-from routebench.solver import BUDGETS, Answer, Group, Solver, require_positive
-from routebench.values import parse_values, written
+from routebench.solver.custom import UserFile, as_solver_type, fingerprint
+from routebench.solver.interface import BUDGETS, Answer, Group, Solver, require_positive
+from routebench.solver.registry import find_polish, find_solver
 
 MAX_COMBINATIONS = 10_000
 

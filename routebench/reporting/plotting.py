@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
 from matplotlib.patches import Rectangle
 
-from routebench.errors import InputError
-from routebench.files import replacing
+from routebench.common.errors import InputError
+from routebench.common.files import replacing
 from routebench.problems import Batch, Instances, Pack2D, Pack3D, Placements, Routes, Solutions
 from routebench.problems.routes import by_route
 

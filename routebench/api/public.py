@@ -9,9 +9,9 @@ from routebench.api.regression import regress
 from routebench.api.running import Run, run
 from routebench.api.solving import Solution, check, solve
 from routebench.api.training import train
-from routebench.custom import Instance
-from routebench.errors import InputError, NoSolution, Skip
-from routebench.formats.collections import Files
+from routebench.common.errors import InputError, NoSolution, Skip
+from routebench.datasets.files import Files
+from routebench.datasets.generated import InstanceSet
 from routebench.problems import (
     CVRP,
     OP,
@@ -26,10 +26,10 @@ from routebench.problems import (
     Routes,
     Trait,
 )
-from routebench.problems.sets import InstanceSet
 from routebench.reporting.selection import Selection
 from routebench.reporting.table import Table
-from routebench.solver import Answer, Group, Solver
+from routebench.solver.custom import Instance
+from routebench.solver.interface import Answer, Group, Solver
 
 __all__ = [
     "CVRP",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from routebench.arrays import Floats
+from routebench.common.arrays import Floats
 
 LAYOUTS = ("uniform", "clustered", "mixed")
 PRIZES = ("dist", "unif", "const")

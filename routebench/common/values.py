@@ -4,7 +4,7 @@ import math
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from routebench.errors import InputError, unknown
+from routebench.common.errors import InputError, unknown
 
 
 def typed(key: str, value: Any, hint: Any) -> Any:

@@ -16,11 +16,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from routebench.arrays import Floats
-from routebench.errors import InputError, NoSolution, describe, unknown
+from routebench.common.arrays import Floats
+from routebench.common.errors import InputError, NoSolution, describe, unknown
 from routebench.problems import PROBLEMS, SPCTSP, Batch, Instances, Routes, Solutions, Trait
 from routebench.problems.routes import flatten
-from routebench.solver import BUDGETS, Solver
+from routebench.solver.interface import BUDGETS, Solver
 
 
 class Instance:

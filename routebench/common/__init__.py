@@ -1,0 +1,1 @@
+"""Small things that every layer uses. They import nothing else of routebench."""

@@ -1,0 +1,1 @@
+"""Sets of instances: generated ones, and users' files."""

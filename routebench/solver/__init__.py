@@ -1,0 +1,1 @@
+"""The solver interface, SPECs, the registry, and users' own solvers."""
