@@ -1,7 +1,6 @@
 """What the compiled baselines have in common."""
 
 from dataclasses import dataclass
-from typing import Self
 
 from routebench.solver.interface import ANY_GEOMETRY, Group, Problem, Solver
 
@@ -26,8 +25,9 @@ class BestOfMany(CompiledSolver[Problem]):
     samples: int = 1
     seed: int = 0
 
-    def bind(self, instances: Problem) -> Self:
-        return self.changed(seed=0) if self.samples == 1 else self  # Nothing is drawn.
+    def __post_init__(self) -> None:
+        if self.samples == 1:  # Nothing is drawn.
+            self.seed = 0
 
     def group(self) -> Group:
         return Group.CONSTRUCTION if self.samples == 1 else Group.SEARCH

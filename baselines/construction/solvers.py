@@ -56,6 +56,7 @@ class Savings(BestOfMany[CVRP]):
     depth: int = 10
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require_positive({"depth": self.depth})
 
     def solve(self, instances: CVRP) -> Routes:

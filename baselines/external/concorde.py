@@ -10,6 +10,7 @@ import numpy as np
 from routebench.common.errors import Skip
 from routebench.formats.tsplib import tsplib_text
 from routebench.problems import TSP, Routes, Trait
+from routebench.problems.tolerances import PROOF_PRECISION
 from routebench.solver.interface import Answer
 
 from . import concorde_build
@@ -20,8 +21,6 @@ from .tsplib_input import Distances, as_matrix, distances_of, refuse_large_matri
 _TOP = 2e7
 # Below this many nodes Concorde switches to a method that takes only very short edges.
 _FEWEST_NODES = 10
-# "Optimal" allows rounding to hide an improvement of this share, which no table would show.
-_PRECISION = 2e-5
 
 
 @dataclass(kw_only=True)
@@ -75,7 +74,7 @@ class Concorde(Adapter[TSP]):
             instance.check(routes).objective[0],
             0 if scale.exact else instance.nodes / scale.factor,
         )
-        return Answer(routes, optimal=[doubt <= _PRECISION * length], bound=[length - doubt])
+        return Answer(routes, optimal=[doubt <= PROOF_PRECISION * length], bound=[length - doubt])
 
 
 def _padded(instance: TSP) -> Distances:

@@ -28,12 +28,15 @@ class Reopt(Solver[SPCTSP]):
     seed: int = 0
     _planner: Spec | None = field(default=None, init=False)
 
+    def __post_init__(self) -> None:
+        if not self.time:
+            self.iterations = self.iterations or _USUAL_ITERATIONS.get(self.planner)
+
     def group(self) -> Group:
         return Group.SEARCH
 
     def bind(self, instances: SPCTSP) -> Self:
-        usual = None if self.time else _USUAL_ITERATIONS.get(self.planner)
-        bound = self.changed(iterations=self.iterations or usual)
+        bound = self.changed()
         spec, *others = parse_specs(self.planner)
         if others or "pctsp" not in spec.solver.problems:
             raise InputError(f"reopt's planner must be one solver of pctsp, not {self.planner}")

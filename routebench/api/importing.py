@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from routebench.api.inputs import Input, datasets_of
-from routebench.api.running import Run
+from routebench.api.outcome import Run
 from routebench.common.defaults import RESULTS
 from routebench.common.errors import InputError, unknown
 from routebench.datasets.dataset import Dataset
@@ -17,8 +18,10 @@ from routebench.problems import Batch
 from routebench.problems.solutions import padded
 from routebench.running.scoring import score
 from routebench.running.task import Done, Part
+from routebench.solver.dependencies import digest
 from routebench.solver.interface import Answer, Group
 from routebench.store import Header, Results, Store
+from routebench.store.schema import IMPORTED
 
 SELF_REPORTED = "the submitter's own clock (self-reported)"
 
@@ -33,29 +36,40 @@ def import_routes(
     group: str = "search",
     results: str | Path = RESULTS,
 ) -> Run:
-    """Importing under the same name again replaces the results of the instances that it covers."""
+    """Check and store routes that were computed elsewhere. Other routes are a new revision.
+
+    Args:
+        routes: A `.json`, `.jsonl`, `.csv` or `.npz` file.
+        instances: The `InstanceSet`, `Files` or arrays that they are for.
+        name: The row's label.
+        group: The row's group: `solver`, `construction` or `search`.
+        results: The store's folder.
+    """
     if group.upper() not in Group.__members__:
         raise unknown("group", group, map(str.lower, Group.__members__))
     listed = read_entries(Path(routes))
-    for repeated in (
-        key for key, count in Counter(e.instance for e in listed).items() if count > 1
-    ):
-        raise InputError(f"{routes} has more than one entry for instance {repeated}")
+    key, count = Counter(entry.instance for entry in listed).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{routes} has more than one entry for instance {key}")
     entries, store = {entry.instance: entry for entry in listed}, Store(results)
     size = 1 + max((int(key) for key in entries if key.isdecimal()), default=0)
     matched = [_match(dataset, entries) for dataset in datasets_of(instances, None, size)]
-    for stranger in entries:
-        raise InputError(f"{routes} has routes for instance {stranger}, which does not exist")
-    covered = []
+    if entries:
+        raise InputError(f"{routes} has routes for instance {min(entries)}, which does not exist")
+    content, index, work = Path(routes).read_bytes(), store.index(), []
+    for listing in dict.fromkeys(d.listing for d, found in matched if found and d.listing):
+        store.add_listing(listing, index)
+    revision = cache(lambda where: digest(content, where.encode()))
     for dataset, found in (pair for pair in matched if pair[1]):
-        header = Header(dataset.source, name, name, Group[group.upper()], "imported", {})
+        where = dataset.listing and (dataset.listing.path, dataset.listing.options)
+        version = f"{IMPORTED} {revision(repr((dataset.source, where)))}"
+        header = Header(dataset.source, name, name, Group[group.upper()], version, {})
         for rows in (slice(k, k + _AT_ONCE) for k in range(0, len(found), _AT_ONCE)):
             block, seconds = dataset[rows], sum(entry.seconds for entry in found[rows])
             done = Done(list(_parts(block.instances, found[rows])), seconds)
-            scored = score(block, dataset.digests[rows], done, seconds, SELF_REPORTED)
-            store.add(Results(header, scored))
-        covered.append((header, dataset.digests))
-    return Run(covered, store)
+            store.add(Results(header, score(block, done, seconds, SELF_REPORTED)))
+        work.append((header, dataset))
+    return Run.of(store, work, {header.key for header, _ in work})
 
 
 def _match(dataset: Dataset, entries: dict[str, Entry]) -> tuple[Dataset, list[Entry]]:

@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-
 from routebench.common.errors import InputError
-from routebench.datasets.dataset import Dataset, Source
+from routebench.datasets.dataset import Dataset
 from routebench.datasets.files import Files
 from routebench.datasets.generated import InstanceSet
 from routebench.formats.instances import write_instances
@@ -32,10 +30,7 @@ def datasets_of(inputs: Inputs, limit: int | None, set_size: int) -> list[Datase
         elif isinstance(given, Files):
             datasets += given.datasets(limit)
         else:
-            given.validate()
-            places = np.arange(len(given))
-            source = Source(given.name, f"arrays {int(given.digests().sum()) % 16**6:06x}")
-            datasets.append(Dataset(source, given, places, places.astype(str))[:limit])
+            datasets.append(Dataset.of_arrays(given)[:limit])
     return datasets
 
 

@@ -5,14 +5,12 @@ from contextlib import closing
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
 
-import numpy as np
-
 from routebench.common.errors import InputError, Skip
 from routebench.common.values import written
-from routebench.datasets.dataset import Dataset, Source
+from routebench.datasets.dataset import Dataset
 from routebench.datasets.generated import tiny_instances
 from routebench.neural import published
-from routebench.running.plan import Job
+from routebench.running.job import Job
 from routebench.running.schedule import execute
 from routebench.running.supervision import LocalPool
 from routebench.solver.registry import find_solver, solver_names
@@ -36,7 +34,7 @@ class SolverInfo:
 
 
 def solvers(*names: str) -> list[SolverInfo]:
-    """Try these solvers, or all."""
+    """Try each of these solvers, or all, on a tiny instance."""
     for name in names:
         find_solver(name)
     with closing(LocalPool(1)) as pool:
@@ -64,12 +62,11 @@ def _try(name: str, pool: LocalPool) -> SolverInfo:
     )
     about = name, kind.problems, ", ".join(parameters), kind.licence
     instance = tiny_instances(kind.problems[0])
-    dataset = Dataset(Source(instance.name), instance, np.arange(1), np.array(["a tiny instance"]))
     try:
-        spec = Spec(name, kind().on_small_budget()).bind(instance)
+        spec = Spec(name, kind().on_small_budget())
+        job = Job.whole(spec, Dataset.single(instance, "a tiny instance"))
     except (Skip, InputError, TypeError) as error:
         return SolverInfo(*about, trouble=str(error))
-    job = Job.whole(spec, dataset)
     messages = [results["message"][0] for _, results in execute([job], pool, _TRIAL_SECONDS)]
     trouble = next((m if isinstance(m, str) else None for m in messages), "it did not start")
-    return SolverInfo(*about, spec.version(), trouble)
+    return SolverInfo(*about, job.header.version, trouble)

@@ -1,12 +1,14 @@
 """The Python API: everything that `import routebench` offers."""
 
+from routebench.api.forgetting import forget
 from routebench.api.importing import import_routes
 from routebench.api.inputs import generate
 from routebench.api.inventory import install, solvers
+from routebench.api.outcome import Run
 from routebench.api.reading import compare, export, report, table
 from routebench.api.references import check_references, merge_references
 from routebench.api.regression import regress
-from routebench.api.running import Run, run
+from routebench.api.running import run
 from routebench.api.solving import Solution, check, solve
 from routebench.api.training import train
 from routebench.common.errors import InputError, NoSolution, Skip
@@ -28,7 +30,7 @@ from routebench.problems import (
 )
 from routebench.reporting.selection import Selection
 from routebench.reporting.table import Table
-from routebench.solver.custom import Instance
+from routebench.solver.function import Instance
 from routebench.solver.interface import Answer, Group, Solver
 
 __all__ = [
@@ -61,6 +63,7 @@ __all__ = [
     "check_references",
     "compare",
     "export",
+    "forget",
     "generate",
     "import_routes",
     "install",

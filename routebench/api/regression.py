@@ -1,5 +1,6 @@
 """The regression gate."""
 
+from contextlib import closing
 from math import nan
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,24 +10,34 @@ from routebench.common.errors import InputError, Skip
 from routebench.datasets.dataset import Dataset
 from routebench.datasets.generated import InstanceSet
 from routebench.reporting.gate import Line, Outcome, read_lines, write_lines
-from routebench.reporting.references import find_reference
-from routebench.running.plan import Job
+from routebench.reporting.references import Kind
+from routebench.reporting.sets import StoredSet
+from routebench.reporting.view import View
+from routebench.running.job import Job
 from routebench.running.runner import open_pool, run_jobs
 from routebench.solver.spec import Spec, parse_specs
 from routebench.store import Store
+from routebench.store.revisions import Method
 
 
 def regress(
     path: str | Path = GATE, *, update: bool = False, workers: int | None = None
 ) -> list[Outcome]:
-    """Solve every line of the list anew, on the CPU. `update` writes the gaps that were found."""
+    """Solve every line of a list anew, on the CPU, and hold its gap against the list's.
+
+    Args:
+        path: The list, a CSV file.
+        update: Write the gaps that were found into the list.
+        workers: The cores to use. By default, all.
+    """
     lines = read_lines(Path(path))
     planned = [_planned(line) for line in lines]
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, closing(open_pool(workers)) as pool:
         store = Store(folder)
-        run_jobs([job for job in planned if isinstance(job, Job)], store, open_pool(workers))
+        keys, _ = run_jobs([job for job in planned if isinstance(job, Job)], store, pool)
+        view = View(store, ["message"])
         outcomes = [
-            _outcome(line, job, store) if isinstance(job, Job) else Outcome(line, trouble=job)
+            _outcome(line, job, view, keys) if isinstance(job, Job) else Outcome(line, trouble=job)
             for line, job in zip(lines, planned, strict=True)
         ]
     if update:
@@ -39,7 +50,7 @@ def _planned(line: Line) -> Job | str:
     dataset = Dataset.generated(InstanceSet(line.problem, line.n, line.seed), line.limit)
     spec = _repeatable(line.solver)
     try:
-        return Job.whole(spec.bind(dataset.instances), dataset)
+        return Job.whole(spec, dataset)
     except Skip as skip:
         return str(skip)
 
@@ -53,13 +64,21 @@ def _repeatable(text: str) -> Spec:
     return spec
 
 
-def _outcome(line: Line, job: Job, store: Store) -> Outcome:
-    results = store.get(job.header)
-    results = results.where(results["position"] < line.limit)
-    if len(failed := results.where(~results.good)) or len(results) < line.limit:
-        example = failed["message"][0] if len(failed) else "the solver was skipped"
-        missing = line.limit - int(results.good.sum())
-        return Outcome(line, trouble=f"{missing:,} instances have no valid answer: {example}")
-    found = find_reference([results])
-    reference = found.values.mean() if found.shipped or found.optimal else nan
+def _outcome(line: Line, job: Job, view: View, keys: set[str]) -> Outcome:
+    block = view.block(StoredSet(job.dataset.source), keys)
+    rows = [row for row in block.rows if row.method == Method.of(job.header)] if block else []
+    found = [r for row in rows for _, r in row.seeds if r.header.solver == job.header.solver]
+    if not block or not found:
+        return _without_answers(line, line.limit, "the solver was skipped")
+    results = found[0].where(found[0]["position"] < line.limit)
+    if missing := line.limit - int(results.good.sum()):
+        messages = results["message"][~results.good]
+        return _without_answers(line, missing, next(iter(messages), "the solver was skipped"))
+    # The best of this run's other lines would change with the list.
+    is_fixed = (block.references.kinds[: line.limit] <= Kind.KNOWN).all()
+    reference = block.references.values[: line.limit].mean() if is_fixed else nan
     return Outcome(line, float(results["objective"].mean()), float(reference))
+
+
+def _without_answers(line: Line, count: int, example: str) -> Outcome:
+    return Outcome(line, trouble=f"{count:,} instances have no valid answer: {example}")

@@ -1,61 +1,32 @@
 """Running solvers on instances."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from routebench.api.inputs import Inputs, datasets_of, listed
-from routebench.common.arrays import Words
+from routebench.api.outcome import Run
 from routebench.common.defaults import RESULTS
-from routebench.common.durations import duration
 from routebench.common.errors import InputError
-from routebench.datasets.dataset import Dataset, among
+from routebench.common.wording import duration, some
+from routebench.datasets.dataset import Dataset
 from routebench.datasets.files import Files
-from routebench.reporting import summary
-from routebench.reporting.table import Table
+from routebench.running.job import Job, make_jobs
 from routebench.running.machine import choose_device
-from routebench.running.plan import Job, plan
+from routebench.running.plan import plan
 from routebench.running.presets import Preset, find_preset
 from routebench.running.runner import open_pool, run_jobs
 from routebench.solver.interface import Solver, require_positive
 from routebench.solver.spec import MAX_COMBINATIONS, SolverLike, Spec, parse_specs, to_specs
-from routebench.store import Header, Results, Store
-
-if TYPE_CHECKING:
-    import pandas as pd
+from routebench.store import Store
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Run:
-    """The results that a run asked for, whether it computed them or found them stored."""
-
-    covered: Sequence[tuple[Header, Words]]
-    store: Store
-    refused: Sequence[Path] = ()
-
-    def table(self) -> Table:
-        return Table(summary.summarise(self.results(summary.COLUMNS)))
-
-    def frame(self, *, solutions: bool = False) -> "pd.DataFrame":
-        from routebench.reporting import frames
-
-        columns = frames.COLUMNS + frames.SOLUTION_COLUMNS * solutions
-        return frames.instance_frame(self.results(columns))
-
-    def results(self, columns: Iterable[str]) -> list[Results]:
-        wanted: dict[str, tuple[Header, list[Words]]] = {}
-        for header, digests in self.covered:
-            wanted.setdefault(header.key, (header, []))[1].append(digests)
-        found = [(self.store.get(header, columns), ids) for header, ids in wanted.values()]
-        chosen = (all_.where(among(all_["digest"], np.concatenate(ids))) for all_, ids in found)
-        return [results for results in chosen if len(results)]
 
 
 def run(
@@ -71,26 +42,67 @@ def run(
     results: str | Path = RESULTS,
     shard: tuple[int, int] | None = None,
     scheduler: str | None = None,
+    force: bool = False,
 ) -> Run:
-    """Solve what the store does not hold yet. Without solvers, those of the preset run."""
+    """Solve what the store does not hold yet.
+
+    Args:
+        instances: An `InstanceSet`, `Files`, arrays such as `TSP(coords=...)`, or a list of these.
+        solvers: SPECs, functions or `Solver` objects. Without any, those of the preset run.
+        preset: `quick` or `paper`. It also sets how many instances a generated set has.
+        limit: Take each set's first so many instances.
+        repeats: How many consecutive solver seeds to run.
+        workers: The cores to use. By default, all.
+        device: Where models run: `auto`, `cpu` or `cuda`.
+        timeout: The seconds after which a solver is stopped on an instance.
+        results: The store's folder.
+        shard: `(i, n)` solves every n-th instance, with i from 1 to n.
+        scheduler: The address of a Dask scheduler to run on.
+        force: Solve again, whatever is stored. The earlier results go to the history.
+    """
     require_positive({"repeats": repeats, "timeout": timeout})
     if repeats > MAX_COMBINATIONS:
         raise InputError(f"repeats are limited to {MAX_COMBINATIONS:,}")
     if device != "auto":
         choose_device(device)
     chosen, store, inputs = find_preset(preset), Store(results), listed(instances)
-    one = isinstance(solvers, str | Solver) or callable(solvers)
-    named = [spec for solver in ([solvers] if one else solvers) for spec in to_specs(solver)]  # type: ignore[union-attr, arg-type]
+    named = _specs(solvers)
     datasets = _shard(datasets_of(inputs, limit, chosen.limit), shard)
     pairs = _pairs(named, datasets) if named else _preset_pairs(chosen, datasets)
-    wanted = [(again, dataset) for spec, dataset in pairs for again in spec.repeated(repeats)]
-    jobs = plan(wanted, store, device)
-    pool = open_pool(workers, scheduler)
-    if preset == "paper" and not named:
-        log.info(f"this will take roughly {duration(_foresee(chosen, jobs) / pool.cores)}")
-    run_jobs(jobs, store, pool, timeout)
+    jobs, index = make_jobs(_repeated(pairs, repeats), device), store.index()
+    made = plan(jobs, store, index, force=force)
+    with closing(open_pool(workers, scheduler)) as pool:
+        if preset == "paper" and not named:
+            log.info(f"this will take roughly {duration(_foresee(chosen, made.jobs) / pool.cores)}")
+        for listing in dict.fromkeys(job.dataset.listing for job in jobs if job.dataset.listing):
+            store.add_listing(listing, index)
+        for snapshot in made.snapshots:
+            store.add_snapshot(snapshot)
+        written, was_cut_short = run_jobs(made.jobs, store, pool, timeout)
+    finished = Run.of(store, ((job.header, job.dataset) for job in jobs), made.reused | written)
     refused = [path for given in inputs if isinstance(given, Files) for path in given.refused]
-    return Run([(job.header, job.dataset.digests) for job in jobs], store, refused)
+    return replace(finished, refused=refused, was_cut_short=was_cut_short)
+
+
+def _specs(solvers: SolverLike | Iterable[SolverLike]) -> list[Spec]:
+    """Different solvers from Python that look alike are numbered, or they would share a row."""
+    given = [solvers] if isinstance(solvers, str | Solver) or callable(solvers) else list(solvers)
+    specs, codes = [], defaultdict[object, list[str]](list)
+    for spec in (spec for solver in given for spec in to_specs(solver)):
+        alike = codes[spec.label(), spec.file and spec.file.path]
+        alike += [] if spec.code in alike else [spec.code]
+        place = alike.index(spec.code)
+        specs.append(replace(spec, name=f"{spec.name} #{place + 1}") if place else spec)
+    return specs
+
+
+def _repeated(pairs: list[tuple[Spec, Dataset]], repeats: int) -> list[tuple[Spec, Dataset]]:
+    seeded = {id(spec): spec.repeated(repeats) for spec in {id(s): s for s, _ in pairs}.values()}
+    if once := some(own[0].label() for own in seeded.values() if len(own) < repeats):
+        log.warning(
+            f"--repeats does not apply to {once}: without a seed that matters, each runs once"
+        )
+    return [(again, dataset) for spec, dataset in pairs for again in seeded[id(spec)]]
 
 
 def _shard(datasets: list[Dataset], shard: tuple[int, int] | None) -> list[Dataset]:

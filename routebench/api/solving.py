@@ -1,23 +1,31 @@
 """One instance file at a time: solving it, and checking a solution."""
 
 import json
+import logging
+import os
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from routebench.common.errors import InputError, Skip
-from routebench.common.files import write_text
+from routebench.common.files import require_writable, write_text
 from routebench.common.status import LAST_GOOD, Status
-from routebench.datasets.dataset import Dataset, Source
 from routebench.formats.answers import as_text, described
 from routebench.formats.instances import read_instances
 from routebench.formats.judging import Finding, in_labels, judge
-from routebench.formats.loaded import Loaded, NodeId, ReadOptions
+from routebench.formats.known import TABLE_NAMES, objective_to_keep
+from routebench.formats.loaded import Loaded, NodeId, ReadOptions, matrix_beside
 from routebench.problems import Batch, Solutions
+
+if TYPE_CHECKING:
+    from routebench.solver.spec import Spec
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,10 @@ class Solution:
     bound: float | None
     file: Loaded[Batch]
     found: Solutions
+    # The instance's file, how it was read, and all the files that must not be written over.
+    path: Path
+    options: ReadOptions
+    inputs: list[Path]
 
     @property
     def routes(self) -> list[list[NodeId]]:
@@ -62,19 +74,27 @@ class Solution:
         )
 
     def save(self, path: str | Path) -> None:
-        """Write JSON if the name ends in .json, or else the problem's usual format."""
+        """Write it as `.json`, as `.csv`, or under any other name in the problem's usual format.
+
+        A better solution that serves as the instance's known value is kept, with a warning.
+        """
         path = Path(path)
         if self.objective is None:
             raise InputError(f"there is no solution to write to {path}")
-        as_json = path.suffix.lower() == ".json"
-        write_text(
-            path,
-            self.json() if as_json else as_text(self.found, self.file, self.objective, path.stem),
-        )
+        require_writable(path, *self.inputs)
+        kept = objective_to_keep(self.path, self.file, self.options, path)
+        if self.file.instances.gap(self.objective, kept) > 0:
+            log.warning(f"{path} is kept: its {kept:.12g} is better, and is the known value")
+        elif path.suffix.lower() == ".json":
+            write_text(path, self.json())
+        else:
+            write_text(path, as_text(self.found, self.file, self.objective, path))
 
     def plot(self, path: str | Path) -> None:
+        """Draw it as `.png`, `.pdf`, `.svg` or `.jpg`."""
         from routebench.reporting.plotting import save_drawing
 
+        require_writable(Path(path), *self.inputs)
         title = f"{self.solver}: {self.objective or 0:.8g}"
         save_drawing(Path(path), self.file.instances, self._valid, title)
 
@@ -94,12 +114,24 @@ def solve(
     *,
     timeout: float | None = None,
     device: str = "auto",
+    outputs: Iterable[Path] = (),
     **options: Any,
 ) -> Solution:
-    """Solve one instance under supervision, storing nothing. The keywords are `ReadOptions`."""
+    """Solve one instance under supervision, storing nothing.
+
+    Args:
+        file: The instance.
+        solver: A SPEC, function or `Solver`. By default ruin-recreate for up to 10 s, or skyline.
+        timeout: The seconds after which the solver is stopped.
+        device: Where a model runs: `auto`, `cpu` or `cuda`.
+        outputs: Files that the solution is meant for, so that a refusal comes before the work.
+        options: What the file does not say: `problem`, `distances`, `matrix`, `capacity`,
+            `max_length`, `vehicles`, `min_prize` and `max_offset`.
+    """
     # Imported here, so that `check` does without them.
+    from routebench.datasets.dataset import Dataset
+    from routebench.running.job import Job
     from routebench.running.machine import choose_device
-    from routebench.running.plan import Job
     from routebench.running.presets import default_solver
     from routebench.running.schedule import execute
     from routebench.running.supervision import LocalPool
@@ -107,20 +139,22 @@ def solve(
     from routebench.solver.spec import to_specs
 
     require_positive({"timeout": timeout})
-    loaded = _read_one(Path(file), ReadOptions(**options))
+    path, chosen = Path(file), ReadOptions(**options)
+    outputs = list(outputs)
+    for output in outputs:
+        require_writable(output, path, matrix_beside(path))
+    loaded = _read_one(path, chosen)
     spec, *others = to_specs(solver or default_solver(loaded.instances))
     if others:
         raise InputError("solve takes one solver, not a list of values; compare with `run --files`")
+    inputs = _inputs(path, chosen, spec)
+    for output in outputs:
+        require_writable(output, *inputs)
+        objective_to_keep(path, loaded, chosen, output)
     try:
         place = choose_device(device) if spec.solver.uses_device or device != "auto" else "cpu"
-        spec = spec.bind(loaded.instances, place if spec.solver.uses_device else "cpu")
-        dataset = Dataset(
-            Source(loaded.instances.name),
-            loaded.instances,
-            np.arange(1),
-            np.array([Path(file).stem]),
-        )
-        job = Job.whole(spec, dataset)
+        dataset = Dataset.single(loaded.instances, path.stem)
+        job = Job.whole(spec, dataset, place if spec.solver.uses_device else "cpu")
     except Skip as skip:
         raise InputError(f"{spec.name} cannot solve {file}: {skip}") from skip
     with closing(LocalPool(1)) as pool:
@@ -131,19 +165,35 @@ def solve(
     return Solution(
         status=str(Status(row["status"])),
         objective=row["objective"] if row["status"] <= LAST_GOOD else None,
-        solver=spec.label(),
+        solver=job.spec.label(),
         seconds=row["seconds"],
         message=row["message"] and in_labels(row["message"], loaded.ids),
         bound=row["bound"] if np.isfinite(row["bound"]) else None,
         file=loaded,
         found=loaded.instances.form.single(row),
+        path=path,
+        options=chosen,
+        inputs=inputs,
     )
 
 
 def check(instance: str | Path, solution: str | Path, **options: Any) -> Finding:
-    """Check a solution file, and any cost that it states. The keywords are `ReadOptions`."""
+    """Check a solution file, and any cost that it states.
+
+    Args:
+        instance: The instance's file.
+        solution: The solution's file.
+        options: How to read the instance, as for `solve`.
+    """
     chosen = ReadOptions(**options)
     return judge(Path(instance), _read_one(Path(instance), chosen), Path(solution), chosen)
+
+
+def _inputs(path: Path, options: ReadOptions, spec: "Spec") -> list[Path]:
+    named = (v for v in spec.solver.parameters().values() if isinstance(v, str | os.PathLike))
+    possible = [options.matrix, matrix_beside(path), spec.file and spec.file.path, *named]
+    possible += map(path.with_name, TABLE_NAMES)
+    return [path, *(Path(each) for each in possible if each and os.path.isfile(each))]  # noqa: PTH113
 
 
 def _read_one(path: Path, options: ReadOptions) -> Loaded[Batch]:

@@ -4,6 +4,8 @@ import atexit
 import gc
 import os
 import sys
+from collections import Counter
+from typing import Any
 
 import click
 
@@ -13,7 +15,31 @@ from routebench.cli.output import show_notes
 from routebench.common.errors import InputError, Skip
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Commands(click.Group):
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None:
+            _warn_of_repeats(command, ctx, rest)
+        return name, command, rest
+
+
+def _warn_of_repeats(command: click.Command, parent: click.Context, words: list[str]) -> None:
+    """click keeps the last of an option's values, and drops the others without a word."""
+    context = click.Context(command, parent, resilient_parsing=True)
+    given = command.make_parser(context).parse_args(list(words))[2]
+    for option, count in Counter(given).items():
+        if (
+            count > 1
+            and isinstance(option, click.Option)
+            and not (option.multiple or option.is_flag)
+        ):
+            click.echo(f"{option.opts[-1]} is given {count} times; only the last counts", err=True)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(__version__, prog_name="routebench")
 def commands() -> None:
     """Compare learned and classical solvers for routing problems.

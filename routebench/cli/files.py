@@ -1,13 +1,17 @@
 """The commands that work on instance files."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from routebench.cli import options
-from routebench.cli.output import deliver, require_writable
+from routebench.cli.output import deliver
 from routebench.common.errors import InputError
+from routebench.common.files import require_writable
+
+if TYPE_CHECKING:
+    from routebench.api.solving import Solution
 
 
 @click.command()
@@ -17,7 +21,7 @@ from routebench.common.errors import InputError
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option(
-    "-o", "--output", type=options.FILE, help="Write the solution: .json, or else as .sol or .tour."
+    "-o", "--output", type=options.FILE, help="Write it as .json, .csv, or else as .sol or .tour."
 )
 @click.option("--plot", type=options.FILE, metavar="IMAGE", help="Draw it as PNG, PDF or SVG.")
 @options.one_file
@@ -26,17 +30,15 @@ from routebench.common.errors import InputError
 def solve(file: Path, as_json: bool, output: Path | None, plot: Path | None, **chosen: Any) -> int:
     """Solve one instance file."""
     from routebench.api.solving import solve
-    from routebench.formats.loaded import matrix_beside
     from routebench.reporting.plain import printable
 
-    inputs = file, chosen["matrix"], matrix_beside(file)
-    require_writable(output, *inputs)
-    require_writable(plot, *inputs, output)
+    require_writable(plot, output)
     if plot:
         from routebench.reporting.plotting import image_format
 
         image_format(plot)
-    solution = solve(file, **chosen)
+    solution = solve(file, outputs=[path for path in (output, plot) if path], **chosen)
+    failure = _write(solution, output, plot)
     routes = [f"route {k}: {' '.join(map(str, r))}" for k, r in enumerate(solution.routes, 1)]
     boxes = [
         f"box {name}: " + " ".join(f"{key}={value:.12g}" for key, value in numbers)
@@ -50,13 +52,21 @@ def solve(file: Path, as_json: bool, output: Path | None, plot: Path | None, **c
         *(boxes or routes),
     ]
     deliver((solution.json() if as_json else "\n".join(map(printable, lines))) + "\n")
-    if solution.objective is None:
-        return 1
-    if output:
-        solution.save(output)
-    if plot:
-        solution.plot(plot)
-    return 0
+    if failure:
+        raise failure
+    return int(solution.objective is None)
+
+
+def _write(solution: "Solution", output: Path | None, plot: Path | None) -> OSError | None:
+    """Files come first, in case nobody reads what is printed. If they fail, it is still printed."""
+    try:
+        if output and solution.objective is not None:
+            solution.save(output)
+        if plot and solution.objective is not None:
+            solution.plot(plot)
+    except OSError as error:
+        return error
+    return None
 
 
 @click.command()
@@ -93,7 +103,7 @@ def generate(output: Path, limit: int | None, **chosen: Any) -> None:
 
     instances, *others = options.take_inputs(chosen)
     if others or not isinstance(instances, InstanceSet):
-        raise InputError("generate takes one problem and one size")
+        raise InputError("generate takes one set: one problem, one size and one of each option")
     require_writable(output)
     usual = SET_SIZE if output.suffix.lower() in (".npz", ".pkl") else 1
     generate(instances, output, usual if limit is None else limit)

@@ -1,6 +1,8 @@
 """Options that several commands share, and their translation for the API."""
 
+import logging
 from collections.abc import Callable, Sequence
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +14,8 @@ from routebench.common.errors import InputError, unknown
 if TYPE_CHECKING:
     from routebench.api.inputs import Input
     from routebench.reporting.selection import Selection
+
+log = logging.getLogger(__name__)
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -55,12 +59,27 @@ sizes = together(
 sets = together(
     sizes,
     click.option(
-        "--seed", type=int, help=f"The instance set.  [default: {TEST_SEED}, the test set]"
+        "--seed",
+        type=int,
+        multiple=True,
+        help=f"The instance set. Repeats.  [default: {TEST_SEED}, the test set]",
     ),
-    click.option("--layout", metavar="uniform|clustered|mixed", help="Where customers lie."),
-    click.option("--prizes", metavar="dist|unif|const", help="OP's prizes."),
-    capacity,
-    click.option("--bin", type=int, help="The side of what is cut into boxes.  [default: 10]"),
+    click.option(
+        "--layout",
+        multiple=True,
+        metavar="uniform|clustered|mixed",
+        help="Where customers lie. Repeats.",
+    ),
+    click.option(
+        "--prizes", multiple=True, metavar="dist|unif|const", help="OP's prizes. Repeats."
+    ),
+    click.option("--capacity", type=float, multiple=True, help="The vehicles' capacity. Repeats."),
+    click.option(
+        "--bin",
+        type=int,
+        multiple=True,
+        help="The side of what is cut into boxes. Repeats.  [default: 10]",
+    ),
 )
 reading = together(
     click.option(
@@ -84,46 +103,68 @@ sets_or_files = together(
     reading,
     click.option("--known", type=FILE, help="A CSV of the files' best-known objectives."),
 )
+gaps = click.option(
+    "--instance-gaps/--ratio-of-means",
+    default=None,
+    help="The mean of the instances' own gaps, or the gap between the means.  "
+    "[default: the first on files, the second on generated sets]",
+)
 sets_in_store = together(
-    results, sizes, click.option("--seed", type=int, help="Show only this instance set."), limit
+    results,
+    sizes,
+    click.option("--seed", type=int, help="Only the generated sets of this seed."),
+    click.option("--set", multiple=True, metavar="NAME", help="Only this set, or path. Repeats."),
+    limit,
+)
+filters = together(
+    sets_in_store,
+    click.option("--solver", multiple=True, metavar="SPEC", help="Only this solver. Repeats."),
 )
 selection = together(
-    sets_in_store,
-    click.option("--solver", multiple=True, metavar="SPEC", help="Show only this solver. Repeats."),
+    filters,
+    click.option("--history", is_flag=True, help="Older revisions too, and files before an edit."),
 )
 
 
 def take_inputs(options: dict[str, Any]) -> list["Input"]:
     """Remove the options that say which instances are meant, and return those instances."""
     from routebench.datasets.files import Files
-    from routebench.datasets.generated import InstanceSet
-    from routebench.problems import PROBLEMS
 
-    named, ns = options.pop("problem"), options.pop("n")
-    problems = _problems(named)
-    files, more, size = (
-        options.pop("files", ()),
-        options.pop("more_files", ()),
-        options.pop("capacity"),
-    )
+    named, ns, capacities = options.pop("problem"), options.pop("n"), options.pop("capacity")
+    files, more = options.pop("files", ()), options.pop("more_files", ())
     for_sets, for_files = _take(options, _SET_OPTIONS), _take(options, _FILE_OPTIONS)
     if more and not files:
         raise InputError(f"unexpected argument '{more[0]}'; instance files go after --files")
-    for name in [*for_sets, *["n"] * bool(ns)] if files else for_files:
+    if misplaced := [*for_sets, *(["n"] if ns else [])] if files else list(for_files):
         where = "generated sets, not --files" if files else "--files only"
-        raise InputError(f"--{name.replace('_', '-')} applies to {where}")
-    if files:
-        return [
-            Files(*files, *more, problem=p, capacity=size, **for_files) for p in problems or [None]
-        ]
-    if not problems or not ns:
+        raise InputError(f"--{misplaced[0].replace('_', '-')} applies to {where}")
+    if not files:
+        return _generated(named, ns, for_sets | ({"capacity": capacities} if capacities else {}))
+    return [
+        Files(*files, *more, problem=problem, capacity=capacity, **for_files)
+        for problem in _problems(named) or [None]
+        for capacity in capacities or [None]
+    ]
+
+
+def _generated(named: Sequence[str], ns: Sequence[str], choices: dict[str, Any]) -> list["Input"]:
+    """A set for each combination of the values that were given."""
+    from routebench.datasets.generated import InstanceSet
+    from routebench.problems import PROBLEMS
+
+    if not (problems := _problems(named)) or not ns:
         raise InputError("say which instances with --problem and --n, as in --problem cvrp --n 100")
-    if size is not None and not size.is_integer():
-        raise InputError(f"a generated set's capacity is a whole number, not {size}")
-    for_sets |= {} if size is None else {"capacity": int(size)}
+    if fractions := [size for size in choices.get("capacity", ()) if not size.is_integer()]:
+        raise InputError(f"a generated set's capacity is a whole number, not {fractions[0]}")
+    if "capacity" in choices:
+        choices["capacity"] = map(int, choices["capacity"])
+    for name in choices.keys() - {"seed"}.union(*(PROBLEMS[p].options for p in problems)):
+        log.warning(f"--{name} does not apply to {' or '.join(problems)}")
     pairs = [(p, n) for p in problems for n in _sizes(ns, PROBLEMS[p].usual_sizes)]
     possible = [(p, n) for p, n in pairs if n <= PROBLEMS[p].max_n or "all" not in named]
-    return [InstanceSet(problem, n, **for_sets) for problem, n in possible or pairs]
+    variants = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+    sets = (InstanceSet(p, n, **variant) for p, n in possible or pairs for variant in variants)
+    return list({(s.problem, s.n, s.seed, s.variant): s for s in sets}.values())
 
 
 def take_selection(options: dict[str, Any]) -> "Selection":
@@ -136,19 +177,21 @@ def take_selection(options: dict[str, Any]) -> "Selection":
         options.pop("solver", ()),
         options.pop("seed"),
         options.pop("limit"),
+        options.pop("set"),
+        options.pop("history", False),
     )
 
 
 def _take(options: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    return {name: value for name in names if (value := options.pop(name, None)) is not None}
+    return {name: value for name in names if (value := options.pop(name, None)) not in (None, ())}
 
 
 def _problems(given: Sequence[str]) -> list[Any]:
     from routebench.problems import PROBLEMS
 
     names = [name.strip().lower() for text in given for name in text.split(",")]
-    for name in (name for name in names if name not in (*PROBLEMS, "all")):
-        raise unknown("problem", name, PROBLEMS)
+    if strangers := [name for name in names if name not in (*PROBLEMS, "all")]:
+        raise unknown("problem", strangers[0], PROBLEMS)
     return list(PROBLEMS if "all" in names else dict.fromkeys(names))
 
 

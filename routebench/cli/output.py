@@ -1,17 +1,20 @@
 """Results go to stdout or a file, and notes to stderr."""
 
 import logging
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 import click
-
-from routebench.common.errors import InputError
 
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)  # Whatever stderr is now: the bar replaces it.
+        with _reader_may_leave(sys.stderr):  # Whatever stderr is now: the bar replaces it.
+            print(record.getMessage(), file=sys.stderr, flush=True)
 
 
 def show_notes() -> None:
@@ -22,18 +25,18 @@ def show_notes() -> None:
 
 def deliver(text: str, output: Path | None = None) -> None:
     if output is None:
-        click.echo(text, nl=False)
+        with _reader_may_leave(sys.stdout):
+            click.echo(text, nl=False)
     else:
         from routebench.common.files import write_text
 
         write_text(output, text)
 
 
-def require_writable(output: Path | None, *inputs: Path | None) -> None:
-    """Find out before the work, not after it."""
-    if output is None:
-        return
-    if not output.absolute().parent.is_dir():
-        raise InputError(f"cannot write {output}: there is no folder {output.parent}")
-    if output.resolve() in {path.resolve() for path in inputs if path}:
-        raise InputError(f"writing {output} would overwrite the input")
+@contextmanager
+def _reader_may_leave(stream: TextIO) -> Iterator[None]:
+    """A closed pipe, as after `| head`, neither stops the work nor changes the exit status."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

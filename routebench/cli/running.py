@@ -11,7 +11,7 @@ from routebench.cli.output import deliver
 from routebench.common.errors import InputError
 
 if TYPE_CHECKING:
-    from routebench.api.running import Run
+    from routebench.api.outcome import Run
 
 
 @click.command()
@@ -30,8 +30,12 @@ if TYPE_CHECKING:
 @options.timeout
 @click.option("--shard", metavar="I/N", help="Solve the I-th of N shares, counting from 1.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@click.option("--force", is_flag=True, help="Solve again, whatever is stored.")
+@options.gaps
 @options.results
-def run(solver: tuple[str, ...], shard: str | None, **chosen: Any) -> int:
+def run(
+    solver: tuple[str, ...], shard: str | None, instance_gaps: bool | None, **chosen: Any
+) -> int:
     """Run solvers, store their results, and print the table.
 
     The same command again resumes. Without --solver, the preset's solvers run.
@@ -43,7 +47,7 @@ def run(solver: tuple[str, ...], shard: str | None, **chosen: Any) -> int:
         if not (found := re.fullmatch(r"(\d+)/(\d+)", shard)):
             raise InputError(f"--shard takes I/N, as in 1/4, not '{shard}'")
         share = int(found[1]), int(found[2])
-    return _conclude(run(options.take_inputs(chosen), solver, shard=share, **chosen))
+    return _conclude(run(options.take_inputs(chosen), solver, shard=share, **chosen), instance_gaps)
 
 
 @click.command("import")
@@ -63,13 +67,33 @@ def import_(routes: Path, name: str | None, **chosen: Any) -> int:
 
     inputs, *others = options.take_inputs(chosen)
     if others:
-        raise InputError("import takes one problem and one size")
+        raise InputError("import takes one set: one problem, one size and one of each option")
     return _conclude(import_routes(routes, inputs, name or routes.stem, **chosen))
 
 
-def _conclude(finished: "Run") -> int:
-    table = finished.table()
+def _conclude(finished: "Run", instance_gaps: bool | None = None) -> int:
+    table = finished.table(instance_gaps=instance_gaps)
     deliver(table.text(bold=True))
-    return int(
-        not table.cells or bool(finished.refused) or any(cell.failed for cell in table.cells)
-    )
+    incomplete = not table.cells or bool(finished.refused) or finished.was_cut_short
+    return int(incomplete or any(cell.failed for cell in table.cells))
+
+
+@click.command()
+@options.filters
+@click.option("--older", is_flag=True, help="Only older revisions, and files before an edit.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def forget(yes: bool, **chosen: Any) -> None:
+    """Remove results from the store, after showing them and asking."""
+    from routebench.api.forgetting import forget
+    from routebench.common.wording import counted
+    from routebench.reporting.plain import printable
+
+    def confirm(lines: list[str]) -> bool:
+        deliver("".join(f"{printable(line)}\n" for line in lines))
+        try:
+            return yes or click.confirm("Remove these for good?", err=True)
+        except click.Abort:
+            raise InputError("nothing was removed; answer y, or add --yes") from None
+
+    count = forget(only=options.take_selection(chosen), confirm=confirm, **chosen)
+    deliver(f"removed {counted(count, 'result')}\n")

@@ -59,8 +59,8 @@ def train(problem: str, n: int, output: Path | None, **chosen: Any) -> None:
     by r2, which has 20 epochs of 20 steps of 32 games, a rate of 0.003 and a width of 64.
     """
     from routebench.api.training import train
-    from routebench.neural.weights import is_name
+    from routebench.common.values import is_weights_name
 
     output = output or Path("results", "models", f"{problem}{n}")
     train(problem, n, output, **{key: value for key, value in chosen.items() if value is not None})
-    deliver(f"weights={'./' * is_name(str(output))}{output}\n")
+    deliver(f"weights=./{output}\n" if is_weights_name(str(output)) else f"weights={output}\n")

@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 
+from routebench.common.errors import InputError
+
 
 def draft_name() -> str:
     """A name that tells whose file or folder it is, should that process be killed."""
@@ -34,6 +36,22 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="")
+
+
+def require_writable(output: Path | None, *inputs: Path | None) -> None:
+    """Find out before the work, not after it."""
+    if output is None:
+        return
+    if not output.absolute().parent.is_dir():
+        raise InputError(f"cannot write {output}: there is no folder {output.parent}")
+    if any(is_same_file(output, path) for path in inputs if path):
+        raise InputError(f"writing {output} would overwrite the input")
+
+
+def is_same_file(one: Path, other: Path) -> bool:
+    """Also where a file system takes no account of case, and where neither exists yet."""
+    both_exist = os.path.exists(one) and os.path.exists(other)  # noqa: PTH110
+    return one.samefile(other) if both_exist else one.resolve() == other.resolve()
 
 
 def remove_abandoned_drafts(folder: Path) -> None:

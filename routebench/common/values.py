@@ -1,10 +1,18 @@
 """The values of parameters and options, to and from text."""
 
 import math
+import re
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 from routebench.common.errors import InputError, unknown
+
+PAPER_WEIGHTS = re.compile(r"paper(\d*)(-dist)?")
+
+
+def is_weights_name(text: str) -> bool:
+    """Any other value of `weights` is a path."""
+    return text == "bundled" or bool(PAPER_WEIGHTS.fullmatch(text))
 
 
 def typed(key: str, value: Any, hint: Any) -> Any:

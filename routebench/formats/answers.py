@@ -1,8 +1,10 @@
 """A solution in the words of its instance's file, whatever its form."""
 
 from functools import singledispatch
+from pathlib import Path
 from typing import Any
 
+from routebench.formats.instances import SHEET_SUFFIXES
 from routebench.formats.loaded import Loaded
 from routebench.formats.packings import packing_text, records
 from routebench.formats.solutions import solution_text
@@ -33,11 +35,15 @@ def _(found: Placements, loaded: Loaded[Any]) -> dict[str, Any]:
 
 
 @singledispatch
-def as_text(found: Any, loaded: Loaded[Any], objective: float, name: str) -> str:
-    """In the format that is usual for its problem."""
-    return solution_text(loaded, found, objective, name)
+def as_text(found: Any, loaded: Loaded[Any], objective: float, path: Path) -> str:
+    """As CSV if `path` ends so, or else in the format that is usual for its problem."""
+    if path.suffix.lower() in SHEET_SUFFIXES:
+        from routebench.formats.route_sheets import route_sheet_text
+
+        return route_sheet_text(loaded, found, "\t" if path.suffix.lower() == ".tsv" else ",")
+    return solution_text(loaded, found, objective, path.stem)
 
 
 @as_text.register
-def _(found: Placements, loaded: Loaded[Any], objective: float, name: str) -> str:
+def _(found: Placements, loaded: Loaded[Any], objective: float, path: Path) -> str:
     return packing_text(loaded, found)

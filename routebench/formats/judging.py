@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import nan
 from pathlib import Path
 from typing import Any
 
 from routebench.common.errors import InputError
-from routebench.formats.instances import TSPLIB_SUFFIXES, read_instances
+from routebench.formats.instances import SHEET_SUFFIXES, TSPLIB_SUFFIXES, read_instances
 from routebench.formats.loaded import Loaded, NodeId, ReadOptions
 from routebench.formats.packings import read_packing
 from routebench.formats.solutions import Statement, Written, read_solution
@@ -36,7 +37,7 @@ def judge(instance: Path, loaded: Loaded[Any], solution: Path, options: ReadOpti
             return _held(loaded, *read_packing(solution, loaded), loaded.ids)
         except KeyError as error:
             return Finding(nan, loaded.convention, f"box {error.args[0]} does not exist")
-    written = read_solution(solution)
+    written = _read_routes(solution)
     finding = _judge(loaded, written)
     if not finding.valid and written.numbering == "places":
         # Some programs write the instance's own numbers. As all are visited, only one way can fit.
@@ -57,6 +58,17 @@ def judge(instance: Path, loaded: Loaded[Any], solution: Path, options: ReadOpti
     return replace(
         finding, fault=f"{finding.fault}; it fits --distances {distances}", fits=distances
     )
+
+
+def _read_routes(path: Path) -> Written:
+    if path.suffix.lower() not in SHEET_SUFFIXES:
+        return read_solution(path)
+    from routebench.formats.route_sheets import read_route_sheet
+    from routebench.formats.sheets import NoHeadings
+
+    with suppress(NoHeadings):
+        return read_route_sheet(path)
+    return read_solution(path)
 
 
 def in_labels(message: str, labels: Sequence[NodeId]) -> str:

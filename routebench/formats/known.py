@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from math import isnan, nan
 from pathlib import Path
 
 from routebench.common.errors import InputError
-from routebench.formats.instances import SUFFIXES
+from routebench.common.files import is_same_file
+from routebench.formats.instances import SUFFIXES, read_instances
 from routebench.formats.judging import judge
 from routebench.formats.loaded import Loaded, ReadOptions, reading
 from routebench.problems import Batch, Instances
@@ -52,6 +54,37 @@ def known_beside(path: Path, loaded: Loaded[Batch], options: ReadOptions, listed
     elif by_the_book and not values:
         log.warning(f"{path.name}: its listed value, {listed:g}, seems to be for --distances exact")
     return (max if instance.maximise else min)(values, default=nan)
+
+
+def objective_to_keep(
+    path: Path, loaded: Loaded[Batch], options: ReadOptions, output: Path
+) -> float:
+    """That of the known solution which writing `output` would replace, or NaN if there is none.
+
+    Refuse if it is a solution under other options, since the two cannot be compared.
+    """
+    beside = map(path.with_suffix, _SOLUTION_SUFFIXES)
+    if not output.is_file() or not any(is_same_file(output, solution) for solution in beside):
+        return nan
+    try:
+        finding = judge(path, loaded, output, options)
+    except InputError:
+        return nan
+    if finding.fits or _solves_the_plain_file(path, loaded, output):
+        raise InputError(
+            f"{output} is the known solution of {path.name} under other options; "
+            "choose another name"
+        )
+    return finding.objective
+
+
+def _solves_the_plain_file(path: Path, loaded: Loaded[Batch], solution: Path) -> bool:
+    """Whether options have made another instance of the file, and this is for the file as it is."""
+    with suppress(InputError):
+        plain = read_instances(path, ReadOptions())
+        if plain.instances.digests() != loaded.instances.digests():
+            return judge(path, plain, solution, ReadOptions()).valid
+    return False
 
 
 def _from_solutions(path: Path, loaded: Loaded[Batch], options: ReadOptions) -> Iterator[float]:

@@ -58,6 +58,8 @@ class Loaded(Generic[Kind]):
     numbers: Sequence[int]
     places: Sequence[int]
     convention: str
+    # Where a sheet has them beside its ids.
+    names: Sequence[str] | None = None
 
 
 @contextmanager
@@ -70,7 +72,7 @@ def reading(path: Path) -> Iterator[None]:
     except UnicodeError as error:
         raise InputError(f"{path}: it is not UTF-8 text; save it as UTF-8") from error
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise type(error)(f"{path}: {error}") from error
 
 
 def require_size(nodes: int, *, matrix: bool) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from routebench.common.errors import InputError
+from routebench.common.wording import inert
 from routebench.formats.loaded import Loaded, reading
-from routebench.formats.solutions import Statement, label_key
+from routebench.formats.solutions import Statement, by_label, label_key
 from routebench.problems import Packing, Placements
 
 
@@ -30,8 +31,6 @@ def records(loaded: Loaded[Packing], found: Placements) -> list[dict[str, Any]]:
 def packing_text(loaded: Loaded[Packing], found: Placements) -> str:
     import pandas as pd
 
-    from routebench.formats.sheets import inert
-
     frame = pd.DataFrame(records(loaded, found))
     return frame.assign(id=frame["id"].map(inert)).to_csv(
         index=False, lineterminator="\n", float_format=lambda x: str(x).removesuffix(".0")
@@ -40,7 +39,7 @@ def packing_text(loaded: Loaded[Packing], found: Placements) -> str:
 
 def read_packing(path: Path, loaded: Loaded[Packing]) -> tuple[Placements, Statement]:
     """Raise KeyError for a box that the instance does not have."""
-    from routebench.formats.sheets import inert, read_sheet, require_distinct
+    from routebench.formats.sheets import read_sheet, require_distinct
 
     names = _columns(loaded.instances)
     with reading(path):
@@ -52,9 +51,7 @@ def read_packing(path: Path, loaded: Loaded[Packing]) -> tuple[Placements, State
             sheet = read_sheet(path, synonyms, set(synonyms).issubset, ", ".join(synonyms))
             require_distinct(sheet, synonyms)
             labels, values = list(sheet.cells["id"]), sheet.complete(names)
-        boxes = {
-            label_key(how(name)): k for how in (inert, str) for k, name in enumerate(loaded.ids)
-        }
+        boxes = by_label(loaded.ids)
         placed = np.full((1, loaded.instances.n, len(names)), np.nan)
         for label, row in zip(labels, values, strict=True):
             if not np.isnan(placed[0, box := boxes[label_key(label)], 0]):

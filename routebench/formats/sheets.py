@@ -160,12 +160,6 @@ def _rows(text: str, separator: str) -> Iterable[list[str]]:
         raise InputError(f"it is not a CSV file ({error})") from error
 
 
-def inert(value: Any) -> Any:
-    """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
-    risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if risky else value
-
-
 def _table(rows: list[list[str]], names: list[str], first: int) -> pd.DataFrame:
     while not names[-1]:
         names = names[:-1]

@@ -11,6 +11,7 @@ from unicodedata import normalize
 import numpy as np
 
 from routebench.common.errors import InputError
+from routebench.common.wording import inert
 from routebench.formats.loaded import Loaded, NodeId, reading
 from routebench.formats.sections import Sections, read_plain_text, to_numbers
 from routebench.formats.tsplib import tsplib_text
@@ -56,7 +57,7 @@ class Written(Statement):
 
     def as_routes(self, loaded: Loaded[Instances]) -> Routes:
         """Raise KeyError for a node that the instance does not have."""
-        nodes = {label_key(label): node for node, label in enumerate(self.labels(loaded))}
+        nodes = by_label(self.labels(loaded))
         visits: list[int] = []
         amounts: list[float] = []
         if not loaded.instances.has_depot and len(self.routes) > 1:
@@ -74,6 +75,11 @@ class Written(Statement):
             amounts += [amount for _, amount in stops]
         routes = Routes.from_lists([visits], [amounts] if self.quantities else None)
         return loaded.instances.complete(routes)
+
+
+def by_label(labels: Sequence[NodeId]) -> dict[str, int]:
+    """Each node or box by its `label_key`, also as our CSV files write it."""
+    return {label_key(how(name)): k for how in (inert, str) for k, name in enumerate(labels)}
 
 
 def label_key(label: NodeId) -> str:

@@ -63,7 +63,8 @@ def read_stops(path: Path, options: ReadOptions) -> Loaded[Instances]:
     data, order = depot_first(data, rows, depot)
     numbers = [i if isinstance(i, int) else k + 1 for k, i in enumerate(ids)]
     own = [ids[k] for k in order], [numbers[k] for k in order]
-    return Loaded(build(problem, data, options, metric=metric), *own, order, convention)
+    names = list(sheet.cells["name"].iloc[order]) if "name" in sheet else None
+    return Loaded(build(problem, data, options, metric=metric), *own, order, convention, names)
 
 
 def _read(path: Path, has_matrix: bool) -> Sheet:

@@ -7,11 +7,11 @@ from typing import ClassVar, Self
 import numpy as np
 
 from routebench.common.errors import InputError
+from routebench.common.values import PAPER_WEIGHTS, is_weights_name
 from routebench.neural.architecture import SUPPORTED
 from routebench.neural.weights import (
     bundled_file,
     checksum,
-    is_name,
     load_weights,
     published_file,
     read_architecture,
@@ -47,11 +47,13 @@ class LearnedSolver(Solver[Instances]):
         bound = self.changed()
         if self.weights == "bundled":
             bound.file = bundled_file(self.model, instances.name)
-        elif is_name(self.weights):
+        elif is_weights_name(self.weights):
             prizes = _prize_kind(instances)
             model, bound.file = published_file(self.weights, instances.name, prizes, instances.n)
-            bound.weights = "paper" if model.size == instances.n else f"paper{model.size}"
-            bound.weights += "-dist" * (prizes != "dist" and model.family == "op_dist")
+            is_plain = model.size == instances.n and self.weights in ("paper", "paper-dist")
+            bound.weights = "paper" if is_plain else f"paper{model.size}"
+            if prizes != "dist" and model.family == "op_dist":
+                bound.weights += "-dist"
         else:
             bound.file = weights_file(Path(self.weights).expanduser().absolute())
             load_weights(bound.file)
@@ -63,6 +65,9 @@ class LearnedSolver(Solver[Instances]):
         return bound
 
     def version(self) -> str:
+        """The paper's weights are pinned, so their name says all, and no size is a new revision."""
+        if PAPER_WEIGHTS.fullmatch(self.weights):
+            return str(self.revision)
         return f"{self.revision} weights {self.checksum[:12]}"
 
 

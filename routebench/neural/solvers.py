@@ -37,8 +37,9 @@ class _NetworkSolver(LearnedSolver):
         return super().bind(instances)
 
     def version(self) -> str:
-        half = self.precision == "bf16" and self.model == "attention"
-        return super().version() + f" bf16 {_BF16_REVISION}" * half
+        if self.precision == "bf16" and self.model == "attention":
+            return f"{super().version()} bf16 {_BF16_REVISION}"
+        return super().version()
 
     def solve(self, instances: Instances) -> Routes:
         from routebench.neural.decoding import best_routes, open_model

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from contextlib import suppress
 from dataclasses import asdict
 from importlib.resources import files
@@ -16,6 +15,7 @@ from safetensors.numpy import save
 from routebench.common.errors import InputError, Skip
 from routebench.common.files import replacing
 from routebench.common.paths import cache_folder
+from routebench.common.values import PAPER_WEIGHTS
 from routebench.neural import published
 from routebench.neural.architecture import SUPPORTED, Architecture, Weights
 from routebench.neural.published import Published
@@ -23,8 +23,6 @@ from routebench.neural.published import Published
 # Format 2 has more networks, and more options for them. What format 1 lacks is off.
 FORMAT_VERSION = 2
 FILE_NAME = "model.safetensors"
-
-_PAPER = re.compile(r"paper(\d*)(-dist)?")
 
 
 def weights_file(path: Path) -> Path:
@@ -37,13 +35,9 @@ def weights_file(path: Path) -> Path:
     return path
 
 
-def is_name(text: str) -> bool:
-    return text == "bundled" or bool(_PAPER.fullmatch(text))
-
-
 def published_file(name: str, problem: str, prizes: str, n: int) -> tuple[Published, Path]:
     """For `paper`, `paper50` and the like, with or without `-dist`."""
-    size, dist = _PAPER.findall(name)[0]
+    size, dist = PAPER_WEIGHTS.findall(name)[0]
     if problem not in SUPPORTED:
         raise InputError(f"the paper has no weights for {problem}")
     model = Published.nearest(problem, "dist" if dist else prizes, int(size or n))

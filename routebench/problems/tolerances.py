@@ -6,6 +6,8 @@ from routebench.common.arrays import Flags, Floats
 
 # A share of the limit, for lengths, prizes and fractional loads. It admits float32 decoding.
 TOLERANCE = 1e-5
+# "Optimal" allows rounding to hide an improvement of this share, which no table would show.
+PROOF_PRECISION = 2e-5
 
 
 def whole_loads(demand: Floats, capacity: Floats) -> Flags:

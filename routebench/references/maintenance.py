@@ -14,6 +14,7 @@ from routebench.common.status import Status
 from routebench.datasets.dataset import Source
 from routebench.datasets.generated import PAPER_PROBLEMS, PAPER_SIZES, InstanceSet
 from routebench.problems import Instances
+from routebench.problems.tolerances import PROOF_PRECISION
 from routebench.references.store import FOLDER_VARIABLE, ROUTES, VALUES, ReferenceStore
 from routebench.store import Results, Store
 from routebench.store.solutions import solutions_in
@@ -21,8 +22,8 @@ from routebench.store.solutions import solutions_in
 SOURCES = [Source(p, "", n, TEST_SEED) for p in PAPER_PROBLEMS for n in PAPER_SIZES]
 
 _ROWS = pa.unify_schemas([VALUES, ROUTES])
-# Closer than these shares, two objectives differ by float64's rounding, or by an exact solver's.
-_SAME, _PROOF_PRECISION = 1e-11, 2e-5
+# Closer than this share, two objectives differ by float64's rounding.
+_SAME = 1e-11
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ def _improved(held: pa.Table, offer: pa.Table, instances: Instances) -> pa.Table
         better = new + _SAME * np.abs(new) < old
         best = np.where(better, new, old)
         proofs = (
-            rows["optimal"].to_numpy() & (cost - best <= _PROOF_PRECISION * np.abs(best))
+            rows["optimal"].to_numpy() & (cost - best <= PROOF_PRECISION * np.abs(best))
             for rows, cost in ((held, old), (offer, new))
         )
         optimal = np.logical_or(*proofs)

@@ -1,26 +1,26 @@
-"""Two solvers on the same instances."""
+"""Two methods on the same instances."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from routebench.common.arrays import Flags, Floats
 from routebench.common.errors import InputError
 from routebench.datasets.dataset import Source
-from routebench.problems import PROBLEMS
 from routebench.reporting.plain import printable
-from routebench.reporting.selection import Selection, by_source
-from routebench.reporting.summary import SAME_PERCENT, margin95
-from routebench.store import Results
-
-COLUMNS = ("objective",)
+from routebench.reporting.rows import Row
+from routebench.reporting.summary import SAME_PERCENT, margin95, uses_instance_gaps
+from routebench.reporting.view import Block
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`difference` is the first's mean objective minus the second's. Wins are the first's.
+    """The first method against the second. An instance counts once, with its mean over the seeds.
 
-    Instances on which either has no valid answer are counted in `failed`, and in nothing else.
+    `difference` is the mean of the first's objective minus the second's: if `relative`, in percent
+    of the second's. Instances on which a seed has no valid answer count in `failed` alone.
     """
 
     source: Source
@@ -34,74 +34,107 @@ class Comparison:
     losses: int
     t_test: float
     wilcoxon: float
+    seeds: tuple[int, int]
+    relative: bool
 
     def text(self) -> str:
         seed = "" if self.source.seed is None else f" seed={self.source.seed}"
-        low, high = self.difference - self.margin95, self.difference + self.margin95
-        share = 100 * self.difference / self.means[1] if self.means[1] else np.nan
         lines = [
-            f"{self.source}{seed}: {self.wins + self.ties + self.losses:,} instances in common",
-            *(
-                f"  {letter}  {mean:.6g}  {solver}" + f"  ({failed:,} failed)" * bool(failed)
-                for letter, mean, solver, failed in zip(
-                    "AB", self.means, self.solvers, self.failed, strict=True
-                )
-            ),
-            f"  A - B: {self.difference:+.4g} ({share:+.3f}%), "
-            f"95% interval {low:+.4g} to {high:+.4g}",
+            f"{self.source}{seed}: {self.wins + self.ties + self.losses:,} instances in common"
+        ]
+        for side, letter in enumerate("AB"):
+            remarks = [f"mean of {self.seeds[side]} seeds"] if self.seeds[side] > 1 else []
+            remarks += [f"{self.failed[side]:,} failed"] if self.failed[side] else []
+            line = f"  {letter}  {self.means[side]:.6g}  {self.solvers[side]}"
+            lines.append(f"{line}  ({', '.join(remarks)})" if remarks else line)
+        lines += [
+            f"  {self._difference()}",
             f"  A wins {self.wins:,}, ties {self.ties:,}, loses {self.losses:,}",
             f"  paired t-test p = {self.t_test:.2g}; Wilcoxon signed-rank p = {self.wilcoxon:.2g}",
         ]
         return "".join(f"{printable(line)}\n" for line in lines)
 
+    def _difference(self) -> str:
+        mean = self.difference
+        low, high = mean - self.margin95, mean + self.margin95
+        if self.relative:
+            return f"(A - B) / B: {mean:+.3f}% on average, 95% interval {low:+.3f}% to {high:+.3f}%"
+        share = 100 * mean / self.means[1] if self.means[1] else np.nan
+        return f"A - B: {mean:+.4g} ({share:+.3f}%), 95% interval {low:+.4g} to {high:+.4g}"
 
-def compare(found: Iterable[Results], first: str, second: str) -> list[Comparison]:
+
+class Side(NamedTuple):
+    """A SPEC, and what keeps of a row the seeds that it means."""
+
+    spec: str
+    choose: Callable[[Row], Row]
+
+
+def compare(
+    blocks: Iterable[Block], first: Side, second: Side, relative: bool | None = None
+) -> list[Comparison]:
     comparisons = []
-    for runs in by_source(found).values():
-        one, other = _named(runs, first), _named(runs, second)
-        if one is not None and other is not None and (paired := _paired(one, other)):
+    for block in blocks:
+        one, other = _named(block, first), _named(block, second)
+        is_relative = uses_instance_gaps(block.source, relative)
+        if one and other and (paired := _paired(block, one, other, is_relative)):
             comparisons.append(paired)
     if not comparisons:
-        raise InputError(f"{first} and {second} have solved no instance in common")
+        raise InputError(f"{first.spec} and {second.spec} have solved no instance in common")
     return comparisons
 
 
-def _named(runs: Sequence[Results], spec: str) -> Results | None:
-    exact = [results for results in runs if results.header.solver == spec]
-    fitting = exact or [r for r in runs if Selection(solvers=[spec]).names(r.header)]
+def _named(block: Block, side: Side) -> Row | None:
+    shown = (
+        r for r in (*block.rows, *block.older) if not r.is_superseded or r.is_any_of([side.spec])
+    )
+    fitting = [row for row in map(side.choose, shown) if row.seeds]
     if len(fitting) > 1:
-        labels = ", ".join(results.header.solver for results in fitting)
-        raise InputError(f"{spec} could be any of: {labels}")
+        raise InputError(f"{side.spec} could be any of: {', '.join(row.label for row in fitting)}")
     return fitting[0] if fitting else None
 
 
-def _paired(one: Results, other: Results) -> Comparison | None:
+def _by_position(row: Row, size: int) -> tuple[Flags, Floats]:
+    """Which instances were tried, and their mean objectives: NaN where any seed failed."""
+    counts, totals = np.zeros(size), np.zeros(size)
+    for _, results in row.seeds:
+        counts[results["position"]] += 1
+        totals[results["position"]] += results["objective"]
+    return counts > 0, totals / np.maximum(counts, 1)
+
+
+def _paired(block: Block, one: Row, other: Row, relative: bool) -> Comparison | None:
     from scipy import stats
 
-    _, here, there = np.intersect1d(one["digest"], other["digest"], return_indices=True)
-    good = one.good[here], other.good[there]
-    both, source = good[0] & good[1], one.header.source
+    (here, a), (there, b) = (
+        _by_position(row, len(block.references.values)) for row in (one, other)
+    )
+    a, b = a[here & there], b[here & there]
+    failed, both = (int(np.isnan(a).sum()), int(np.isnan(b).sum())), ~np.isnan(a + b)
     if not both.any():
         return None
-    a, b = one["objective"][here][both], other["objective"][there][both]
+    a, b = a[both], b[both]
     differences = np.where(np.isclose(a, b, SAME_PERCENT / 100, 0), 0.0, a - b)
-    ahead = differences * (1 if PROBLEMS[source.problem].maximise else -1)
-    margin = t_test = wilcoxon = np.nan
+    if relative:  # Against nothing at all, as an empty route in OP collects, anything is 100% more.
+        differences = 100 * differences / np.select([b != 0, a != 0], [b, a], 1.0)
+    ahead = differences if block.references.problem.maximise else -differences
+    t_test = wilcoxon = np.nan
     if len(a) > 1:
         error, mean = differences.std(ddof=1) / np.sqrt(len(a)), abs(differences.mean())
-        margin = margin95(differences)
         t_test = 2 * stats.t.sf(mean / error, len(a) - 1) if error else float(mean == 0)
         wilcoxon = stats.wilcoxon(differences).pvalue if differences.any() else 1.0
     return Comparison(
-        source,
-        (one.header.solver, other.header.solver),
+        block.source,
+        (one.name, other.name),
         (float(a.mean()), float(b.mean())),
-        (int((~good[0]).sum()), int((~good[1]).sum())),
+        failed,
         float(differences.mean()),
-        float(margin),
+        margin95(differences),
         wins=int((ahead > 0).sum()),
         ties=int((ahead == 0).sum()),
         losses=int((ahead < 0).sum()),
         t_test=float(t_test),
         wilcoxon=float(wilcoxon),
+        seeds=(len(one.seeds), len(other.seeds)),
+        relative=relative,
     )

@@ -1,7 +1,7 @@
 """Results and their summary as pandas frames, and those as CSV."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,35 +10,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from routebench.common.status import Status
+from routebench.common.wording import inert
 from routebench.datasets.dataset import Source
-from routebench.formats.sheets import inert
-from routebench.reporting import references
 from routebench.reporting.published import counterpart
-from routebench.reporting.references import find_reference
-from routebench.reporting.selection import by_source
+from routebench.reporting.rows import Row, Seed
 from routebench.reporting.summary import Cell
+from routebench.reporting.view import Block
 from routebench.solver.interface import Group
-from routebench.store import Header, Results, schema
+from routebench.store import schema
 
 _ROWS_AT_ONCE = 100_000
 _AS_STORED = ("seconds", "wall_seconds", "bound", "machine", "message")
-COLUMNS = (*references.COLUMNS, "n", "name", *_AS_STORED)
+COLUMNS = _AS_STORED
 SOLUTION_COLUMNS = (*schema.SOLUTION_COLUMNS, "trace")
 
 
-def instance_frame(
-    found: Iterable[Results], shown: Callable[[Header], bool] = lambda _: True
-) -> pd.DataFrame:
+def columns(*, solutions: bool) -> tuple[str, ...]:
+    return COLUMNS + SOLUTION_COLUMNS if solutions else COLUMNS
+
+
+def instance_frame(blocks: Iterable[Block]) -> pd.DataFrame:
     """A row for each solver on each instance."""
-    frames = []
-    for source, stored in by_source(found).items():
-        runs = stored if source.n is not None else _with_distinct_names(stored)
-        reference = find_reference(runs)
-        for results, places in zip(runs, reference.places, strict=True):
-            if shown(results.header):
-                values = reference.values[places]
-                gaps = reference.problem.gap(results["objective"], values)
-                frames.append(_rows(results, values, gaps))
+    frames = [
+        _rows(block, row, seed) for block in blocks for row in block.rows for seed in row.seeds
+    ]
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
 
@@ -59,6 +54,8 @@ def summary_frame(cells: Sequence[Cell], *, paper: bool = False) -> pd.DataFrame
             "group": Group(cell.group).name.lower(),
             **_set_columns(cell.source),
             "machine": "; ".join(cell.machines),
+            "overran": cell.overran,
+            "revision": cell.revision,
             **(_paper_columns(cell) if paper else {}),
         }
         for cell in cells
@@ -89,26 +86,12 @@ def _as_cells(column: "pd.Series[Any]") -> pa.Array:
     return pa.array([*cells, ""], pa.large_string()).take(codes % (len(cells) + 1))
 
 
-def _with_distinct_names(runs: list[Results]) -> list[Results]:
-    """A file that was edited and solved again is another instance, so each gets its checksum."""
-    pairs = pd.concat(r.rows.select(["name", "digest"]).to_pandas() for r in runs).drop_duplicates()
-    if not (edited := set(pairs["name"][pairs["name"].duplicated()])):
-        return runs
-
-    def named(results: Results) -> Results:
-        own = zip(results["name"], results["digest"].tolist(), strict=True)
-        names = [name + f" [{digest % 16**6:06x}]" * (name in edited) for name, digest in own]
-        return results.changed(name=np.array(names))
-
-    return list(map(named, runs))
-
-
 def _spaced(values: np.ndarray | None) -> str:
     return "" if values is None else " ".join(map(str, values.tolist()))
 
 
 def _paper_columns(cell: Cell) -> dict[str, Any]:
-    if (theirs := counterpart(cell.source, cell.method)) is None:
+    if (theirs := counterpart(cell.source, cell.spec)) is None:
         return {}
     return {
         "paper_method": theirs.method,
@@ -122,21 +105,25 @@ def _set_columns(source: Source) -> dict[str, Any]:
     return {"set": source.variant, "seed": source.seed}
 
 
-def _rows(results: Results, reference: np.ndarray, gap: np.ndarray) -> pd.DataFrame:
-    header, stored = results.header, results.rows.to_pandas()
+def _rows(block: Block, row: Row, seed: Seed) -> pd.DataFrame:
+    source, results = block.source, seed.results
+    stored, reference = results.rows.to_pandas(), block.references.values[results["position"]]
+    status = np.where(block.references.false_proofs(results), Status.OK, results["status"])
     frame = pd.DataFrame(
         {
-            "problem": header.source.problem,
+            "problem": source.problem,
             "n": stored["n"],
-            "instance": stored["name" if header.source.n is None else "position"],
-            "solver": header.solver,
-            "status": pd.Categorical.from_codes(stored["status"], pd.Index(map(str, Status))),
+            "instance": stored["position" if source.is_generated else "name"],
+            "solver": seed.label,
+            "status": pd.Categorical.from_codes(status, pd.Index(map(str, Status))),
             "objective": stored["objective"],
             "reference": reference,
-            "gap_percent": gap,
+            "gap_percent": block.references.problem.gap(results["objective"], reference),
             **{name: stored[name] for name in _AS_STORED},
-            **_set_columns(header.source),
-            "solver_version": header.version,
+            **_set_columns(source),
+            "solver_version": results.header.version,
+            "revision": row.revision,
+            "settled": stored["settled"],
             **{name: stored[name] for name in SOLUTION_COLUMNS if name in stored},
         }
     )

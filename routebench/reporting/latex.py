@@ -62,9 +62,9 @@ def _tabular(grid: Grid) -> str:
         " ".join(rf"\cmidrule(lr){{{k}-{k + span - 1}}}" for k in range(3, width, span)),
         _row("", "Method", *grid.headings * count),
     ]
-    for block in grid.blocks:
-        title = escaped(block.title)
-        for place, group in enumerate(block.groups):
+    for section in grid.sections:
+        title = escaped(section.title)
+        for place, group in enumerate(section.groups):
             lines.append(rf"\cmidrule{{2-{width}}}" if place else r"\midrule")
             for row in group:
                 lines.append(_row(title, *map(_entry, row)))

@@ -23,7 +23,7 @@ def as_markdown(grids: Sequence[Grid]) -> str:
 
 def _text(grid: Grid, bold: bool) -> str:
     head = [Entry(text) for text in ("", *grid.headings * len(grid.columns))]
-    rows = [row for block in grid.blocks for group in block.groups for row in group]
+    rows = [row for section in grid.sections for group in section.groups for row in group]
     widths = [
         max(len(printable(e.text)) for e in column) for column in zip(head, *rows, strict=True)
     ]
@@ -40,9 +40,9 @@ def _text(grid: Grid, bold: bool) -> str:
     spans = [sum(widths[k : k + len(grid.headings)]) + 2 * (len(grid.headings) - 1) for k in starts]
     titles = [title.center(span) for title, span in zip(grid.columns, spans, strict=True)]
     lines = [" | ".join([" " * widths[0], *titles]).rstrip(), line(head)]
-    for block in grid.blocks:
-        lines.append(f"{printable(block.title)} ".ljust(len(line(head)), "="))
-        for place, group in enumerate(block.groups):
+    for section in grid.sections:
+        lines.append(f"{printable(section.title)} ".ljust(len(line(head)), "="))
+        for place, group in enumerate(section.groups):
             lines += ["-" * len(line(head))] * bool(place) + [line(row) for row in group]
     return "\n".join([*lines, "", *map(printable, grid.notes), ""])
 
@@ -50,9 +50,9 @@ def _text(grid: Grid, bold: bool) -> str:
 def _markdown(grid: Grid) -> str:
     head = [f"{heading} ({column})" for column in grid.columns for heading in grid.headings]
     rows = [["Problem", "Solver", *head], [":--", ":--", *["--:"] * len(head)]]
-    for block in grid.blocks:
-        title = _escaped(block.title)
-        for row in (row for group in block.groups for row in group):
+    for section in grid.sections:
+        title = _escaped(section.title)
+        for row in (row for group in section.groups for row in group):
             cells = (f"**{_escaped(e.text)}**" if e.bold else _escaped(e.text) for e in row)
             rows.append([title, *cells])
             title = ""

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from routebench.common.arrays import Floats
-from routebench.common.durations import duration
+from routebench.common.wording import duration
 from routebench.problems import PROBLEMS
 from routebench.reporting.plain import printable
 from routebench.reporting.summary import Cell
@@ -29,8 +29,12 @@ def pareto_front(cells: Sequence[Cell]) -> list[Cell]:
     return front
 
 
+def _has_gap(cell: Cell) -> bool:
+    return bool(np.isfinite(cell.figures.gap_percent)) and not cell.failed
+
+
 def gap_against_time(cells: Sequence[Cell]) -> Figure | None:
-    timed = [c for c in cells if c.figures.seconds_per_instance > 0 and c.compared and not c.failed]
+    timed = [c for c in cells if c.figures.seconds_per_instance > 0 and _has_gap(c)]
     if not timed:
         return None
     figure, axes = _blank("solver time for an instance", "gap, %")

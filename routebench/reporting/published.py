@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from routebench.datasets.dataset import Source
 from routebench.references.store import set_name
-from routebench.reporting.selection import unmarked
 
 # Patterns of our labels. Time limits and budgets that the paper states must be the paper's.
 _COUNTERPARTS = {
@@ -49,10 +48,8 @@ class Published(NamedTuple):
         return self.method in _OTHERS_RUNS or bool(_OTHERS_METHODS.match(self.method))
 
 
-def counterpart(source: Source, label: str) -> Published | None:
-    matches = (
-        (re.fullmatch(ours, unmarked(label)), theirs) for ours, theirs in _COUNTERPARTS.items()
-    )
+def counterpart(source: Source, spec: str) -> Published | None:
+    matches = ((re.fullmatch(ours, spec), theirs) for ours, theirs in _COUNTERPARTS.items())
     method = next((found.expand(theirs) for found, theirs in matches if found), None)
     return next((row for row in _rows(source) if row.method == method), None)
 

@@ -3,7 +3,7 @@
 import io
 import re
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import isnan
 
@@ -12,14 +12,13 @@ from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
 from routebench import __version__
-from routebench.common.durations import duration
+from routebench.common.wording import duration
 from routebench.datasets.dataset import Source
-from routebench.reporting import frames, plots, summary
+from routebench.reporting import frames, notes, plots, summary
 from routebench.reporting.examples import examples
-from routebench.reporting.layout import name_of
-from routebench.reporting.selection import by_source
+from routebench.reporting.layout import gap_text
 from routebench.reporting.summary import Cell
-from routebench.store import Header, Results
+from routebench.reporting.view import Block
 
 COLUMNS = (*summary.COLUMNS, *frames.COLUMNS, *frames.SOLUTION_COLUMNS)
 
@@ -30,6 +29,7 @@ class Section:
 
     title: str
     cells: list[Cell]
+    notes: list[str]
     integrals: dict[str, float]
     figures: dict[str, Figure]
 
@@ -39,18 +39,25 @@ class Section:
             yield re.sub(r"[^a-z0-9]+", "-", words).strip("-")[:150], figure
 
 
-def sections(found: Iterable[Results], shown: Callable[[Header], bool]) -> Iterator[Section]:
-    for source, runs in by_source(found).items():
-        if cells := summary.summarise(runs, shown):
-            rows = frames.instance_frame(runs, shown)
-            cells.sort(key=lambda c: (bool(c.failed), isnan(g := c.figures.gap_percent), g))
-            figures = {caption: made for caption, made in _figures(source, cells, rows) if made}
-            yield Section(name_of(source), cells, plots.primal_integrals(rows, cells), figures)
+def sections(blocks: Iterable[Block], instance_gaps: bool | None) -> Iterator[Section]:
+    for block in blocks:
+        cells, rows = summary.summarise([block], instance_gaps), frames.instance_frame([block])
+        cells.sort(key=lambda c: (bool(c.failed), isnan(g := c.figures.gap_percent), g))
+        figures = {caption: made for caption, made in _figures(block.source, cells, rows) if made}
+        remarks = [
+            notes.gap_definition(cells),
+            *notes.on_references(cells),
+            *notes.on_rows(cells),
+            *notes.on_what_is_left_out([block]),
+        ]
+        integrals = plots.primal_integrals(rows, cells)
+        yield Section(notes.name_of(block.source), cells, remarks, integrals, figures)
 
 
 def as_html(parts: Sequence[Section]) -> str:
     pages = Environment(loader=PackageLoader("routebench.reporting", "."), autoescape=True)
     pages.filters |= {"duration": duration, "image": _image, "number": _number}
+    pages.filters["gap"] = lambda cell: gap_text(cell, interval=True)
     return pages.get_template("report.html").render(sections=parts, version=__version__)
 
 

@@ -1,104 +1,110 @@
-"""Choosing results from a store, and naming them so that no two look alike."""
+"""Choosing what to show of a store."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from hashlib import sha256
 
 import numpy as np
 
+from routebench.common.arrays import Flags
 from routebench.common.errors import InputError, unknown
+from routebench.common.wording import some
 from routebench.datasets.dataset import Source
 from routebench.problems import PROBLEMS
-from routebench.solver.interface import Group
-from routebench.store import Header, Results, Store
+from routebench.reporting.rows import Row
+from routebench.reporting.sets import StoredSet
+from routebench.reporting.view import Block, View
+from routebench.store import Results, Store
 
 
 @dataclass(frozen=True)
 class Selection:
-    """An empty field selects everything."""
+    """Which results a command is about. An empty field selects everything.
+
+    Args:
+        problems: Their names, such as `tsp`.
+        sizes: Values of n.
+        solvers: SPECs in any spelling, or rows' labels.
+        seed: That of generated sets.
+        limit: Take each set's first so many instances.
+        sets: Names as the `set` column has them, or the paths of sets of files.
+        history: Take older revisions too, and files as they were before an edit.
+    """
 
     problems: Sequence[str] = ()
     sizes: Sequence[int] = ()
     solvers: Sequence[str] = ()
     seed: int | None = None
     limit: int | None = None
+    sets: Sequence[str] = ()
+    history: bool = False
 
     def __post_init__(self) -> None:
-        for problem in set(self.problems) - set(PROBLEMS):
-            raise unknown("problem", problem, PROBLEMS)
+        if strangers := set(self.problems) - set(PROBLEMS):
+            raise unknown("problem", min(strangers), PROBLEMS)
 
-    def load(self, store: Store, columns: Iterable[str]) -> list[Results]:
-        chosen = []
-        for results in store.existing().read({"position", "n", *columns}, self._wants):
-            if self.sizes and results.header.source.n is None:
-                results = results.where(np.isin(results["n"], self.sizes))
-            if self.limit is not None:
-                results = results.where(results["position"] < self.limit)
-            chosen += [results] if len(results) else []
-        if not any(self.names(results.header) for results in _told_apart(chosen)):
-            raise InputError(f"{store.folder} holds no results that match")
-        return chosen
+    def load(self, store: Store, columns: Iterable[str]) -> list[Block]:
+        return self.blocks(View(store.existing(), columns))
 
-    def names(self, header: Header) -> bool:
-        """Whether one of `solvers` is this one's name, with any of its parameters or its mark."""
-        have = _words(header.solver)
-        return not self.solvers or any(_words(text) <= have for text in self.solvers)
+    def blocks(self, view: View, *, variants: bool = True) -> list[Block]:
+        """With `variants`, a SPEC that was never run selects those that add parameters to it."""
+        chosen = [choose_seeds(view, text, variants=variants) for text in self.solvers]
+        blocks, outdated = [], list[str]()
+        for stored in self._sets(view):
+            left_out = () if self.history else _outdated(view, stored)
+            outdated += left_out
+            if block := view.block(stored):
+                rows = [_of_any(row, chosen) for row in block.rows]
+                block = replace(block, rows=rows, outdated=left_out).where(self._keeps)
+                blocks.append(block if self.history else self._latest(block))
+        if not (blocks := [block for block in blocks if block.rows]):
+            hint = f": {some(outdated)} changed; run again, or add --history" if outdated else ""
+            raise InputError(f"{view.store.folder} holds no results that match{hint}")
+        return blocks
 
-    def _wants(self, header: Header) -> bool:
-        source = header.source
+    def _sets(self, view: View) -> Iterator[StoredSet]:
+        for stored in view.sets(self._wants):
+            if not self.sets or any(stored.is_called(name) for name in self.sets):
+                yield from (stored, *stored.earlier) if self.history else (stored,)
+
+    def _wants(self, source: Source) -> bool:
         return (
             (not self.problems or source.problem in self.problems)
             and (not self.sizes or source.n is None or source.n in self.sizes)
             and self.seed in (None, source.seed)
         )
 
+    def _keeps(self, results: Results) -> Flags:
+        keep = np.isin(results["n"], self.sizes) if self.sizes else np.ones(len(results), bool)
+        return keep if self.limit is None else keep & (results["position"] < self.limit)
 
-def _words(label: str) -> set[str]:
-    spec = unmarked(label)
-    return {*spec.replace(" ", "").replace(":", ",").split(","), label.removeprefix(spec)} - {""}
-
-
-def unmarked(label: str) -> str:
-    return re.sub(r" \[[^][]*]$", "", label)
-
-
-def by_source(found: Iterable[Results]) -> dict[Source, list[Results]]:
-    """Results by set, in the table's order, with versions and devices named where they differ."""
-    sources = defaultdict(list)
-    for results in _told_apart(list(found)):
-        sources[results.header.source].append(results)
-    return {source: sources[source] for source in sorted(sources, key=_order)}
+    def _latest(self, block: Block) -> Block:
+        """An older row shows if it is asked for by its label."""
+        older = [row for row in block.rows if row.is_superseded and not row.is_any_of(self.solvers)]
+        return replace(block, rows=[row for row in block.rows if row not in older], older=older)
 
 
-def _order(source: Source) -> tuple[bool, int, str, int, int]:
-    problem = list(PROBLEMS).index(source.problem)
-    return source.n is None, problem, source.variant, source.seed or 0, source.n or 0
+def choose_seeds(view: View, text: str, *, variants: bool = True) -> Callable[[Row], Row]:
+    """A function that keeps of a row the seeds that a SPEC or label means."""
+    from routebench.reporting.matching import matcher  # Finding the solvers takes time.
+
+    headers = (entry.header for entry in view.index.entries.values())
+    matches = matcher(text, headers, variants=variants)
+
+    def choose(row: Row) -> Row:
+        seeds = (
+            seed
+            for seed in row.seeds
+            if matches(seed.results.header) or (row.marks and text in (row.label, seed.label))
+        )
+        return replace(row, seeds=list(seeds))
+
+    return choose
 
 
-def _told_apart(found: list[Results]) -> list[Results]:
-    traits, values = [_traits(results.header) for results in found], defaultdict(set)
-    for scope, value in (trait for own in traits for trait in own.items()):
-        values[scope].add(value)
-    named = []
-    for results, own in zip(found, traits, strict=True):
-        marks = [value for scope, value in own.items() if len(values[scope]) > 1]
-        header, suffix = results.header, f" [{', '.join(marks)}]" if marks else ""
-        header = replace(header, solver=header.solver + suffix, method=header.method + suffix)
-        named.append(Results(header, results.rows))
-    return named
+def _of_any(row: Row, chosen: Sequence[Callable[[Row], Row]]) -> Row:
+    labels = {seed.label for choose in chosen for seed in choose(row).seeds}
+    return replace(row, seeds=[s for s in row.seeds if s.label in labels]) if chosen else row
 
 
-def _traits(header: Header) -> dict[tuple[object, ...], str]:
-    """What a label leaves out, each under the part of the table in which it must be the same."""
-    cell, row = (header.method, header.source), (header.method, header.source.problem)
-    # The paper has a model for each size.
-    version_scope = cell if "weights=paper" in header.method else row
-    unlabelled = sorted((k, v) for k, v in header.parameters.items() if k != "seed")
-    return {
-        ("device", row): header.device,
-        ("version", version_scope): header.version,
-        ("parameters", cell): sha256(repr(unlabelled).encode()).hexdigest()[:6],
-        ("group", cell): Group(header.group).name.lower(),
-    }
+def _outdated(view: View, stored: StoredSet) -> list[str]:
+    return [name for old in stored.earlier if view.has_results(old) for name in old.file_names]

@@ -1,30 +1,32 @@
-"""The figures of the table: one cell for each solver on each set."""
+"""The figures of the table: one cell for each method on each set."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from routebench.common.arrays import Floats
 from routebench.datasets.dataset import Source
+from routebench.problems import Batch
 from routebench.problems.batch import SET_SIZE
-from routebench.reporting import references
-from routebench.reporting.references import Reference, find_reference
-from routebench.reporting.selection import by_source
-from routebench.store import Header, Results
+from routebench.reporting.references import Kind, References
+from routebench.reporting.rows import Row
+from routebench.reporting.view import Block
+from routebench.store import Results
 
-COLUMNS = (*references.COLUMNS, "seconds", "wall_seconds", "machine")
+COLUMNS = ("seconds", "wall_seconds", "machine")
 
 # Closer than this, two objectives differ by rounding alone.
 SAME_PERCENT = 1e-4
-
-# Results, and their rows' places among the set's instances.
-_Placed = tuple[Results, NDArray[np.intp]]
+# A solve may pass its `time` by this share. Beyond it, a row's mean and a single solve get some
+# seconds more, since the machine may hold up one solve.
+_OVERRUN_SHARE, _MEAN_OVERRUN_SECONDS, _SINGLE_OVERRUN_SECONDS = 0.1, 0.005, 0.05
 
 
 class Figures(NamedTuple):
+    """`gap_percent` and its interval are of the kind that is shown. Both kinds follow."""
+
     objective: float
     gap_percent: float
     gap_ci95: float
@@ -33,112 +35,169 @@ class Figures(NamedTuple):
     seconds_per_instance: float
     # Of all instances, failed ones too. NaN unless the references are proven.
     optimal_percent: float
+    ratio_of_means_gap_percent: float
+    # Where only some solved instances have a reference, the row has no gap. This is on those.
+    partial_gap_percent: float
 
 
 @dataclass(frozen=True)
 class Cell:
-    """`figures` are means over the solver's seeds, and the counts are those of one seed's run.
+    """`figures` are means over the solver's seeds, and `instances` are those of one seed.
 
-    `failed` and `beaten` are totals over all seeds.
+    `failed`, `beaten`, `false_proofs` and `overran` are totals over all seeds.
     """
 
     source: Source
+    # The row's label, with the seed if there is just one; the same without; and the bare SPEC.
     solver: str
     method: str
+    spec: str
     # The label of each seed's run.
     runs: tuple[str, ...]
     group: int
     figures: Figures
+    instance_gaps: bool
     instances: int
-    # Those with a reference that all rows are held against, and those of them that were solved.
-    comparable: int
+    # The solved instances that have a reference.
     compared: int
     failed: int
     beaten: int
+    false_proofs: int
+    overran: int
+    longest_seconds: float
     seeds: int
     gap_spread: float
     reference: str
+    mixes_references: bool
     machines: tuple[str, ...]
+    # How many instances had each choice that the solver made for them.
+    settled: dict[str, int]
+    revision: str
     # The objective on all instances of a test set, or what the gap suggests that it would be.
     on_whole_set: float
     shipped: bool
 
 
-def summarise(
-    found: Iterable[Results], shown: Callable[[Header], bool] = lambda _: True
-) -> list[Cell]:
-    """Solvers that are not `shown` still count towards the reference."""
-    cells = []
-    for runs in by_source(found).values():
-        reference = find_reference(runs)
-        by_method = defaultdict(list)
-        for results, places in zip(runs, reference.places, strict=True):
-            if shown(results.header):
-                by_method[results.header.method].append((results, places))
-        for method, seeds in by_method.items():
-            cells += _cells(method, seeds, reference)
-    return cells
+def summarise(blocks: Iterable[Block], instance_gaps: bool | None = None) -> list[Cell]:
+    """Unless `instance_gaps` says otherwise, only sets of files take the mean of their gaps."""
+    return [
+        _cell(block, part, uses_instance_gaps(block.source, instance_gaps))
+        for block in blocks
+        for row in block.rows
+        for part in _poolable(row)
+    ]
 
 
-def _cells(method: str, seeds: Sequence[_Placed], reference: Reference) -> list[Cell]:
-    """Seeds are pooled only on the very same instances, or their spread would be the instances'."""
-    tried = np.bincount(np.concatenate([places for _, places in seeds]))
-    if (tried % len(seeds) == 0).all():
-        return [_cell(method, seeds, reference)]
-    return [_cell(seed[0].header.solver, [seed], reference) for seed in seeds]
+def uses_instance_gaps(source: Source, chosen: bool | None) -> bool:
+    return not source.is_generated if chosen is None else chosen
 
 
-def _cell(method: str, seeds: Sequence[_Placed], reference: Reference) -> Cell:
-    figures, compared, beaten = zip(*(_measure(*seed, reference) for seed in seeds), strict=True)
-    header, gaps = seeds[0][0].header, [f.gap_percent for f in figures]
-    machines = {m for results, _ in seeds for m in results.rows["machine"].unique().to_pylist()}
-    means, count = Figures(*np.mean(figures, axis=0).tolist()), len(seeds[0][0])
-    sign = -1 if reference.problem.maximise else 1
-    projected = reference.whole_mean * (1 + sign * means.gap_percent / 100)
-    return Cell(
-        source=header.source,
-        solver=header.solver if len(seeds) == 1 else method,
-        method=method,
-        runs=tuple(results.header.solver for results, _ in seeds),
-        group=header.group,
-        figures=means,
-        instances=count,
-        comparable=int(reference.compared[seeds[0][1]].sum()),
-        compared=min(compared),
-        failed=sum(int((~results.good).sum()) for results, _ in seeds),
-        beaten=sum(beaten),
-        seeds=len(seeds),
-        gap_spread=float(np.std(gaps, ddof=1)) if len(seeds) > 1 else np.nan,
-        reference=reference.kind,
-        machines=tuple(sorted(machines)),
-        on_whole_set=means.objective if count == SET_SIZE else projected,
-        shipped=reference.shipped,
-    )
-
-
-def _measure(
-    results: Results, places: NDArray[np.intp], reference: Reference
-) -> tuple[Figures, int, int]:
-    objective, good = results["objective"], results.good
-    counted = good & reference.compared[places]
-    ours, theirs = objective[counted], reference.values[places[counted]]
-    gaps, margin = reference.problem.gap(ours, theirs), np.nan
-    gap = float(reference.problem.gap(_mean(ours), _mean(theirs)))
-    if len(ours) > 1 and theirs.any():  # The standard error of a ratio, by the delta method.
-        residuals = ours - theirs * (ours.sum() / theirs.sum())
-        margin = 100 * margin95(residuals) / theirs.mean()
-    times = results["wall_seconds"].sum(), results["seconds"].mean()
-    solved = 100 * (gaps < SAME_PERCENT).sum() / len(results) if reference.optimal else np.nan
-    figures = Figures(_mean(objective[good]), gap, margin, _mean(gaps), *times, solved)
-    return figures, len(ours), int((gaps < -SAME_PERCENT).sum())
-
-
-def margin95(values: NDArray[np.float64]) -> float:
+def margin95(values: Floats) -> float:
     """Half the width of the 95% confidence interval of their mean."""
+    if len(values) < 2 or not np.isfinite(values).all():
+        return np.nan
     from scipy.special import stdtrit
 
     return float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values)))
 
 
-def _mean(values: NDArray[np.float64]) -> float:
+def _poolable(row: Row) -> list[Row]:
+    """Seeds are pooled only on the very same instances, or their spread would be the instances'."""
+    tried = np.bincount(np.concatenate([seed.results["position"] for seed in row.seeds]))
+    if (tried % len(row.seeds) == 0).all():
+        return [row]
+    return [replace(row, label=seed.label, seeds=[seed]) for seed in row.seeds]
+
+
+def _cell(block: Block, row: Row, instance_gaps: bool) -> Cell:
+    references, seeds = block.references, [seed.results for seed in row.seeds]
+    figures, compared, beaten = zip(
+        *(_measure(results, references, instance_gaps) for results in seeds), strict=True
+    )
+    means, first = Figures(*np.mean(figures, axis=0).tolist()), seeds[0]
+    sign = -1 if references.problem.maximise else 1
+    projected = references.whole_mean * (1 + sign * means.ratio_of_means_gap_percent / 100)
+    solved = first["position"][first.good] if first.good.any() else first["position"]
+    machines = {name for results in seeds for name in results.rows["machine"].unique().to_pylist()}
+    settled = first.rows["settled"].value_counts().to_pylist()
+    return Cell(
+        source=block.source,
+        solver=row.name,
+        method=row.label,
+        spec=row.method.spec,
+        runs=tuple(seed.label for seed in row.seeds),
+        group=row.header.group,
+        figures=means,
+        instance_gaps=instance_gaps,
+        instances=len(first),
+        compared=min(compared),
+        failed=sum(int((~results.good).sum()) for results in seeds),
+        beaten=sum(beaten),
+        false_proofs=sum(int(references.false_proofs(results).sum()) for results in seeds),
+        overran=sum(map(_overruns, seeds)),
+        longest_seconds=max(float(results["seconds"].max()) for results in seeds),
+        seeds=len(seeds),
+        gap_spread=float(np.std([f.gap_percent for f in figures], ddof=1)) if seeds[1:] else np.nan,
+        reference=references.describe(solved),
+        mixes_references=bool(np.ptp(references.kinds[solved])),
+        machines=tuple(sorted(machines)),
+        settled={each["values"]: each["counts"] for each in settled if each["values"]},
+        revision=row.revision,
+        on_whole_set=means.objective if len(first) == SET_SIZE else projected,
+        shipped=references.are_shipped,
+    )
+
+
+def _measure(
+    results: Results, references: References, instance_gaps: bool
+) -> tuple[Figures, int, int]:
+    """The figures, and how many instances were compared with a reference and beat it."""
+    solved = results.where(results.good)
+    objective, at = solved["objective"], solved["position"]
+    ours, theirs = objective, references.values[at]
+    if not (has_one := ~np.isnan(theirs)).all():
+        ours, theirs = ours[has_one], theirs[has_one]
+    gaps = references.problem.gap(ours, theirs)
+    of_instances, of_means = _mean(gaps), _ratio_of_means(references.problem, ours, theirs)
+    shown, partial = of_instances if instance_gaps else of_means, np.nan
+    margin = margin95(gaps) if instance_gaps else _margin_of_ratio(ours, theirs)
+    if len(ours) < len(objective):  # A gap is on the instances of the objective, or there is none.
+        partial, shown, margin, of_instances, of_means = shown, *[np.nan] * 4
+    all_proven = len(at) and (references.kinds[at] == Kind.OPTIMAL).all()
+    figures = Figures(
+        objective=_mean(objective),
+        gap_percent=shown,
+        gap_ci95=margin,
+        mean_instance_gap_percent=of_instances,
+        wall_seconds=results["wall_seconds"].sum(),
+        seconds_per_instance=(solved if len(solved) else results)["seconds"].mean(),
+        optimal_percent=100 * (gaps < SAME_PERCENT).sum() / len(results) if all_proven else np.nan,
+        ratio_of_means_gap_percent=of_means,
+        partial_gap_percent=partial,
+    )
+    return figures, len(ours), int((gaps < -SAME_PERCENT).sum())
+
+
+def _ratio_of_means(problem: type[Batch], ours: Floats, theirs: Floats) -> float:
+    return float(problem.gap(_mean(ours), _mean(theirs)))
+
+
+def _margin_of_ratio(ours: Floats, theirs: Floats) -> float:
+    """By the delta method."""
+    if not theirs.any():
+        return np.nan
+    return float(100 * margin95(ours - theirs * (ours.sum() / theirs.sum())) / theirs.mean())
+
+
+def _overruns(results: Results) -> int:
+    budget, seconds = results.header.parameters.get("time"), results["seconds"]
+    if not isinstance(budget, int | float) or not budget > 0:
+        return 0
+    allowed = budget * (1 + _OVERRUN_SHARE)
+    is_habit = seconds.mean() > allowed + _MEAN_OVERRUN_SECONDS
+    slack = _MEAN_OVERRUN_SECONDS if is_habit else _SINGLE_OVERRUN_SECONDS
+    return int((seconds > allowed + slack).sum())
+
+
+def _mean(values: Floats) -> float:
     return float(values.mean()) if len(values) else np.nan

@@ -1,5 +1,6 @@
 """The table, in each of its forms."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -14,8 +15,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Table:
+    """The table of objective, gap and time, in each of its forms."""
+
     cells: list[Cell]
     shown: Shown = field(default_factory=Shown)
+    # Notes on the older results that it does not show.
+    left_out: Sequence[str] = ()
 
     def text(self, *, bold: bool = False) -> str:
         return as_text(self._grids(), bold=bold)
@@ -40,4 +45,7 @@ class Table:
         return self.text()
 
     def _grids(self) -> list[Grid]:
-        return lay_out(self.cells, self.shown)
+        grids = lay_out(self.cells, self.shown)
+        if grids:
+            grids[-1].notes += self.left_out
+        return grids

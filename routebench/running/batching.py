@@ -6,7 +6,7 @@ from math import ceil
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.running.plan import Job
+from routebench.running.job import Job
 from routebench.running.supervision import Pool
 from routebench.running.task import Task
 
@@ -54,7 +54,9 @@ class Batcher:
             foreseen = self._seconds_each * len(rows)
             limit = min(limit, max(_LEAST_PATIENCE_SECONDS, _PATIENCE * foreseen))
         key = self.job.header.key if self.warm_up else None
-        return rows, Task(self.job.spec, self.job.dataset.instances[rows], threads, limit, key)
+        token = self.job.usage.token if self.job.usage else ""
+        instances = self.job.dataset.instances[rows]
+        return rows, Task(self.job.spec, instances, threads, limit, key, token)
 
     def learn(self, count: int, seconds: float) -> None:
         self._seconds_each = max(seconds / count, 1e-9)

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
-from routebench.common.durations import duration
 from routebench.common.status import Status
-from routebench.running.plan import Job
+from routebench.common.wording import duration
+from routebench.running.job import Job
 from routebench.store import Results
 
 if TYPE_CHECKING:
@@ -35,10 +35,9 @@ class Progress:
     """A bar for each solver at work, on a terminal, and a line for each that has finished."""
 
     def __init__(self, jobs: Sequence[Job]) -> None:
-        self._tallies = {job.header.key: _Tally() for job in jobs}
+        self._tallies = {job.title: _Tally() for job in jobs}
         for job in jobs:
-            self._tallies[job.header.key].left += len(job.pending)
-        self._titles = {job.header.key: f"{job.header.source}  {job.header.solver}" for job in jobs}
+            self._tallies[job.title].left += len(job.pending)
         self._bars = _bars() if _is_watched() else None
 
     def __enter__(self) -> Self:
@@ -51,9 +50,9 @@ class Progress:
         if self._bars:
             self._bars.stop()
 
-    def advance(self, results: Results) -> bool:
+    def advance(self, job: Job, results: Results) -> bool:
         """Count these results. Return whether they were the last of their solver and set."""
-        key = results.header.key
+        key = job.title
         tally = self._tallies[key]
         tally.left, tally.done = tally.left - len(results), tally.done + len(results)
         tally.wall += results["wall_seconds"].sum()
@@ -63,22 +62,25 @@ class Progress:
             name = failed["name"][0] or f"instance {failed['position'][0]}"
             tally.example = tally.example or f"{name}: {failed['message'][0]}"
         if not tally.left:
-            self._conclude(self._titles[key], tally)
+            self._conclude(key, tally)
         if self._bars:
             self._bars.update(self._bar(key), completed=tally.done, visible=tally.left > 0)
             if not tally.left:
                 self._show_next()
         return not tally.left
 
+    def was_cut_short(self) -> bool:
+        return any(tally.done and tally.left for tally in self._tallies.values())
+
     def _show_next(self) -> None:
-        for key in [key for key, tally in self._tallies.items() if tally.left][:1]:
+        if key := next((key for key, tally in self._tallies.items() if tally.left), None):
             self._bar(key)
 
     def _bar(self, key: str) -> "TaskID":
         assert self._bars
         tally = self._tallies[key]
         if tally.bar is None:
-            tally.bar = self._bars.add_task(self._titles[key], total=tally.left + tally.done)
+            tally.bar = self._bars.add_task(key, total=tally.left + tally.done)
         return tally.bar
 
     @staticmethod

@@ -1,20 +1,17 @@
 """Carrying out a plan: results go to the store as they arrive."""
 
 import logging
-import time
+from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import closing
-
-import numpy as np
 
 from routebench.common.errors import InputError
 from routebench.common.files import remove_abandoned_drafts
+from routebench.running.job import Job
 from routebench.running.machine import usable_cores
-from routebench.running.plan import Job
 from routebench.running.progress import Progress
 from routebench.running.schedule import execute
 from routebench.running.supervision import LocalPool, Pool
-from routebench.store import Store
+from routebench.store import Header, Store
 
 log = logging.getLogger(__name__)
 
@@ -31,28 +28,22 @@ def open_pool(workers: int | None = None, scheduler: str | None = None) -> Pool:
     return ClusterPool(scheduler, workers)
 
 
-def run_jobs(jobs: Sequence[Job], store: Store, pool: Pool, timeout: float | None = None) -> None:
+def run_jobs(
+    jobs: Sequence[Job], store: Store, pool: Pool, timeout: float | None = None
+) -> tuple[set[str], bool]:
+    """Return the keys of the headers that results were stored under, and if any were left."""
     if stored := sum(len(job.dataset) - len(job.pending) for job in jobs):
         log.info(f"{stored:,} results are in {store.folder} already")
-    for job in jobs:
-        _refresh_known(job, store)
-    for key in {job.header.key for job in jobs}:
-        remove_abandoned_drafts(store.folder / key)
-    with closing(pool), Progress(jobs) as progress:
-        for _, results in execute(jobs, pool, timeout):
+    for folder in {job.header.folder for job in jobs}:
+        remove_abandoned_drafts(store.folder / folder)
+    # By title and folder. A job's header grows as its solver opens more files.
+    written: dict[str, dict[str, list[Header]]] = defaultdict(lambda: defaultdict(list))
+    with Progress(jobs) as progress:
+        for job, results in execute(jobs, pool, timeout):
             store.add(results)
-            if progress.advance(results):
-                store.compact(results.header)
-
-
-def _refresh_known(job: Job, store: Store) -> None:
-    """Bring stored results up to date with a solution file that has come or changed since."""
-    dataset = job.dataset
-    if dataset.known is None or len(job.pending) == len(dataset):
-        return
-    stored = store.get(job.header)
-    stored = stored.where(np.isin(stored["digest"], dataset.digests))
-    order = np.argsort(dataset.digests)
-    known = dataset.known[order[np.searchsorted(dataset.digests, stored["digest"], sorter=order)]]
-    if not np.array_equal(known, stored["known"], equal_nan=True):
-        store.add(stored.changed(known=known, finished=np.full(len(known), time.time())))
+            written[job.title][job.header.folder].append(results.header)
+            if progress.advance(job, results):
+                for headers in written[job.title].values():
+                    store.compact(headers)
+    keys = {h.key for folders in written.values() for each in folders.values() for h in each}
+    return keys, progress.was_cut_short()

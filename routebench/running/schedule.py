@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from itertools import count
 
 from routebench.common.errors import Skip
+from routebench.common.wording import counted
 from routebench.running.batching import Batcher, Rows
+from routebench.running.job import Job
 from routebench.running.machine import hardware
-from routebench.running.plan import Job
 from routebench.running.scoring import score
 from routebench.running.supervision import Pool
 from routebench.running.task import Done, Failure, Outcome, Part, Stage
@@ -82,6 +83,11 @@ class _Schedule:
     def land(self, flight: _Flight, outcome: Outcome) -> Done | None:
         """Return what is to be stored, if the batch need not be tried again."""
         batcher, job = flight.batcher, flight.batcher.job
+        if isinstance(outcome, Done) and job.usage and outcome.usage:
+            try:
+                job.usage.add(outcome.usage)
+            except Skip as skip:
+                outcome = skip
         if isinstance(outcome, Done):
             self._failed_loads[batcher] = 0
             batcher.learn(len(flight.rows), outcome.seconds)
@@ -110,8 +116,7 @@ class _Schedule:
 
 def _checked(flight: _Flight, done: Done, where: str | None, cores: int) -> Results:
     job, rows = flight.batcher.job, flight.rows
-    workers = f"{cores} worker{'s' * (cores > 1)}"
-    machine = f"{workers} on {where or hardware(job.header.device)}"
+    machine = f"{counted(cores, 'worker')} on {where or hardware(job.header.device)}"
     wall = done.seconds * flight.share / flight.elapsed
-    table = score(job.dataset[rows], job.dataset.digests[rows], done, wall, machine)
-    return Results(job.header, table)
+    table = score(job.dataset[rows], done, wall, machine)
+    return Results(job.current_header(), table)

@@ -7,17 +7,16 @@ import numpy as np
 import pyarrow as pa
 
 from routebench import __version__
-from routebench.common.arrays import Words
 from routebench.common.status import Status
 from routebench.datasets.dataset import Dataset
 from routebench.problems import Batch
 from routebench.running.task import Done, Failure, Part
 from routebench.solver.interface import Answer
-from routebench.store.schema import SCHEMA
+from routebench.store.schema import SCHEMA, repeated_text
 from routebench.store.solutions import solution_columns
 
 
-def score(dataset: Dataset, digests: Words, done: Done, wall: float, machine: str) -> pa.Table:
+def score(dataset: Dataset, done: Done, wall: float, machine: str) -> pa.Table:
     """Check the answers. `wall` is this batch's share of the run's wall clock."""
     count, counts = len(dataset), [part.count for part in done.parts]
     status, bound = np.full(count, Status.OK, np.int8), np.full(count, np.nan)
@@ -45,7 +44,7 @@ def score(dataset: Dataset, digests: Words, done: Done, wall: float, machine: st
         [np.full(p.count, p.seconds * np.size(p.seconds) / p.count) for p in done.parts]
     )
     columns = {
-        "digest": digests,
+        "digest": dataset.digests,
         "position": dataset.positions,
         "name": _sparse({}, count, "name") if dataset.names is None else dataset.names.tolist(),
         "n": np.full(count, instances.n, np.int32),
@@ -58,8 +57,8 @@ def score(dataset: Dataset, digests: Words, done: Done, wall: float, machine: st
         "wall_seconds": wall * seconds / (seconds.sum() or 1.0),
         "setup_seconds": np.full(count, done.setup_seconds / count),
         "finished": np.full(count, time.time()),
-        "machine": _repeated(machine, count),
-        "routebench": _repeated(__version__, count),
+        "machine": repeated_text(machine, count),
+        "routebench": repeated_text(__version__, count),
         **solution_columns(solutions),
         "trace": _sparse(traces, count, "trace"),
     }
@@ -75,7 +74,3 @@ def _solutions(part: Part, instances: Batch) -> Any:
 def _sparse(values: dict[int, Any], count: int, column: str) -> pa.Array:
     kind = SCHEMA.field(column).type
     return pa.array(map(values.get, range(count)), kind) if values else pa.nulls(count, kind)
-
-
-def _repeated(text: str, count: int) -> pa.Array:
-    return pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), [text])

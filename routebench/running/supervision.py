@@ -1,6 +1,7 @@
 """Starting workers, holding them to their time limits, and noticing their deaths."""
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -43,12 +44,16 @@ class Parcel:
 
     task: bytes
     limits: dict[Stage, float]
+    token: str
 
     @classmethod
     def of(cls, task: Task) -> Self:
         warm_up = SETUP_LIMIT if task.spec.solver.slow_start else task.time_limit
         limits = zip(Stage, (SETUP_LIMIT, warm_up, task.time_limit), strict=True)
-        return cls(cloudpickle.dumps(task), dict(limits))
+        # A user's solver runs as it loads, so the worker has to know beforehand to trace it.
+        own_file = [str(task.spec.file.path)] if task.spec.file else []
+        message = pickle.dumps((bool(task.token), own_file, cloudpickle.dumps(task)))
+        return cls(message, dict(limits), task.token)
 
 
 class Worker:
@@ -56,10 +61,13 @@ class Worker:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
+        self._token = ""
 
     def begin(self, parcel: Parcel) -> None:
-        if self._process is not None and self._process.poll() is not None:
+        has_ended = self._process is not None and self._process.poll() is not None
+        if has_ended or self._token not in ("", parcel.token):
             self.stop()
+        self._token = parcel.token
         if self._process is None:
             self._start()
         self._limits = parcel.limits

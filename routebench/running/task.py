@@ -16,6 +16,7 @@ from routebench.common.status import Status
 from routebench.problems import Batch
 from routebench.solver.interface import Answer
 from routebench.solver.spec import Spec
+from routebench.solver.tracing import Usage
 
 _CHUNKS_PER_THREAD = 8
 
@@ -28,6 +29,8 @@ class Task:
     time_limit: float
     # Workers warm up once for each key. None leaves the warm-up out.
     warm_up_key: str | None
+    # The token of a user's method, whose use of files is traced. Empty for a built-in one.
+    token: str = ""
 
 
 class Stage(Enum):
@@ -61,6 +64,7 @@ class Done:
     parts: list[Part]
     seconds: float
     setup_seconds: float = 0.0
+    usage: Usage | None = None
 
 
 # A Failure here is that of the whole task: the worker died or was stopped.

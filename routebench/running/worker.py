@@ -14,7 +14,8 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -60,21 +61,30 @@ def serve(channel: Connection) -> None:
     received = time.perf_counter()
     # Imported after the fork, so that the guardian stays small and has no threads.
     from routebench.common.errors import Skip, describe
-    from routebench.running.task import perform
+    from routebench.running.task import Done, Stage, perform
+    from routebench.solver.tracing import Tracer
 
     with suppress(OSError):  # When memory runs out, Linux should end the worker and not the run.
         Path("/proc/self/oom_score_adj").write_text("1000")
-    starting = time.perf_counter() - received
+    starting, tracer, for_good = time.perf_counter() - received, None, ExitStack()
     while True:
-        message = channel.recv_bytes()
+        traced, own_file, message = pickle.loads(channel.recv_bytes())
         received, starting = time.perf_counter() - starting, 0.0
+        if traced and tracer is None:
+            tracer = Tracer(tempfile.gettempdir(), *own_file)
+            for_good.enter_context(tracer.watching())
         try:
             task = pickle.loads(message)
         except Exception as error:
             channel.send(Skip(f"a worker could not load it: {describe(error)}"))
             continue
+        if tracer:
+            tracer.note_parameters(task.spec.solver.parameters())
         outcome = perform(task, received, channel.send)
         sys.stdout.flush()
+        if tracer and isinstance(outcome, Done):
+            channel.send(Stage.LOADING)  # Hashing a large model is not held to the solver's limit.
+            outcome = replace(outcome, usage=tracer.usage())
         channel.send(outcome)
 
 

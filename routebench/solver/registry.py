@@ -7,7 +7,8 @@ from typing import Any
 
 from routebench.common.errors import InputError, unknown
 from routebench.problems import Routes
-from routebench.solver.custom import as_solver_type
+from routebench.solver.dependencies import digest
+from routebench.solver.function import as_solver_type
 from routebench.solver.interface import Solver
 
 Polish = Callable[[Any, Routes], Routes]
@@ -20,6 +21,14 @@ def solver_names() -> list[str]:
 @cache
 def find_solver(name: str) -> type[Solver[Any]]:
     return as_solver_type(_load("solver", name))
+
+
+def package_fingerprint(name: str) -> str:
+    """A digest of the package that provides a solver. It is empty for the built-in ones."""
+    entry = _entries("solver")[name]
+    if entry.module.startswith("routebench.") or entry.dist is None:
+        return ""
+    return digest(entry.dist.version.encode(), (entry.dist.read_text("RECORD") or "").encode())
 
 
 @cache

@@ -1,24 +1,29 @@
 """SPEC, the way that a solver and its parameters are written: `name:key=value,key=value`."""
 
 import math
+import os
+import pickle
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import MISSING, dataclass, fields, replace
 from itertools import product
 from typing import Any, Self, get_type_hints
 
 from routebench.common.errors import InputError, Skip, unknown
-from routebench.common.values import parse_values, written
+from routebench.common.paths import portable
+from routebench.common.values import is_weights_name, parse_values, written
 from routebench.datasets.generated import tiny_instances
 from routebench.problems import Batch, Routes
-from routebench.solver.custom import UserFile, as_solver_type, fingerprint
+from routebench.solver.function import as_solver_type
 from routebench.solver.interface import BUDGETS, Answer, Group, Solver, require_positive
-from routebench.solver.registry import find_polish, find_solver
+from routebench.solver.registry import find_polish, find_solver, package_fingerprint
+from routebench.solver.user_code import UserFile, fingerprint
 
 MAX_COMBINATIONS = 10_000
 
-_ALWAYS_SHOWN = {*BUDGETS, "weights"}
-_IN_A_FILE = re.compile(r"(?P<path>[^:]+\.py)(:(?P<name>\w+))?(:(?P<settings>.*))?")
+ALWAYS_SHOWN = {*BUDGETS, "weights"}
+IN_A_FILE = re.compile(r"(?P<path>[^:]+\.py)(:(?P<name>\w+))?(:(?P<settings>.*))?")
 
 SolverLike = str | Solver[Any] | Callable[..., Any]
 
@@ -34,15 +39,19 @@ class Spec:
     code: str = ""
     file: UserFile | None = None
 
+    def settings(self) -> dict[str, Any]:
+        """The parameters as plain values, each path in one spelling."""
+        return {key: plain(key, value) for key, value in self.solver.parameters().items()}
+
+    def non_default(self) -> list[str]:
+        defaults = {f.name: plain(f.name, f.default) for f in fields(self.solver)}
+        return [key for key, value in self.settings().items() if value != defaults[key]]
+
     def label(self, *, seed: bool = True) -> str:
         """The SPEC that gives this solver: its budgets and weights, and whatever was changed."""
-        defaults = {f.name: f.default for f in fields(self.solver)}
-        shown = [
-            f"{key}={written(value)}"
-            for key, value in (self.solver.parameters() | {"polish": self.polish}).items()
-            if value is not None and (key in _ALWAYS_SHOWN or value != defaults.get(key))
-            if seed or key != "seed"
-        ]
+        keys = {*ALWAYS_SHOWN, *self.non_default(), "polish"} - (set() if seed else {"seed"})
+        values = self.settings() | {"polish": self.polish}
+        shown = [f"{k}={written(v)}" for k, v in values.items() if k in keys and v is not None]
         return f"{self.name}:{','.join(shown)}" if shown else self.name
 
     def version(self) -> str:
@@ -51,23 +60,37 @@ class Spec:
     def group(self) -> Group:
         return Group.SEARCH if self.polish else self.solver.group()
 
+    @property
+    def runs_users_code(self) -> bool:
+        """A built-in solver does if a parameter names some, as `reopt`'s planner may."""
+        texts = (value for value in self.solver.parameters().values() if isinstance(value, str))
+        return bool(self.code) or any(map(IN_A_FILE.fullmatch, texts))
+
+    def importable(self) -> AbstractContextManager[None]:
+        return self.file.importable() if self.file else nullcontext()
+
     def repeated(self, times: int) -> list[Self]:
-        """This solver under consecutive seeds, if it has a seed."""
-        first = self.solver.parameters().get("seed")
-        if first is None:
+        """This solver under consecutive seeds, or alone if it has no seed that matters."""
+        if "seed" not in (parameters := self.solver.parameters()) or times == 1:
             return [self]
-        return [replace(self, solver=self.solver.changed(seed=first + k)) for k in range(times)]
+        first = parameters["seed"] or 0
+        with self.importable():
+            others = [self.solver.changed(seed=first + k) for k in range(1, times)]
+        if others[0].parameters()["seed"] == first:
+            return [self]
+        return [self, *(replace(self, solver=other) for other in others)]
 
     def bind(self, instances: Batch, device: str = "cpu") -> Self:
         """This solver made ready for these instances. Raise Skip if it cannot solve them."""
-        solver = self.solver.changed()
-        solver.device = device
-        solver.refuse_unsupported(instances)
-        if self.polish and instances.form is not Routes:
-            raise Skip("only routes can be polished")
-        if self.polish and instances.stochastic:
-            raise Skip("polishing a finished route would use hindsight")
-        return replace(self, solver=solver.bind(instances))
+        with self.importable():
+            solver = self.solver.changed()
+            solver.device = device
+            solver.refuse_unsupported(instances)
+            if self.polish and instances.form is not Routes:
+                raise Skip("only routes can be polished")
+            if self.polish and instances.stochastic:
+                raise Skip("polishing a finished route would use hindsight")
+            return replace(self, solver=solver.bind(instances))
 
     def warm_up(self, instances: Batch) -> None:
         self.solver.warm_up(instances)
@@ -92,13 +115,30 @@ class Spec:
     def __reduce__(self) -> tuple[Any, ...]:
         if self.file is None:
             return Spec, (self.name, self.solver, self.polish, self.code)
-        return _from_file, (self.name, self.file, vars(self.solver), self.polish, self.code)
+        import cloudpickle
+
+        with self.importable():  # Its state may hold objects of the file's own classes.
+            state = cloudpickle.dumps(vars(self.solver))
+        return _from_file, (self.name, self.file, state, self.polish, self.code)
 
 
-def _from_file(name: str, file: UserFile, state: dict[str, Any], polish: str, code: str) -> Spec:
-    solver = object.__new__(file.solver_type())
-    vars(solver).update(state)
+def _from_file(name: str, file: UserFile, state: bytes, polish: str, code: str) -> Spec:
+    solver = object.__new__(file.load_for_good(name.rpartition(":")[2]))
+    vars(solver).update(pickle.loads(state))
     return Spec(name, solver, polish, code, file)
+
+
+def plain(key: str, value: Any) -> Any:
+    """A parameter's value as it is shown and stored."""
+    if value is None or isinstance(value, bool | int | float):
+        return value
+    text = str(value)
+    if not isinstance(value, str | os.PathLike):
+        return f"<{type(value).__name__}>" if "\n" in text or " at 0x" in text else text
+    if "/" not in text or not os.path.exists(path := os.path.expanduser(text)):  # noqa: PTH110, PTH111
+        return text
+    text = portable(path)
+    return f"./{text}" if key == "weights" and is_weights_name(text) else text
 
 
 def to_specs(solver: SolverLike) -> list[Spec]:
@@ -110,14 +150,16 @@ def to_specs(solver: SolverLike) -> list[Spec]:
 
 def parse_specs(text: str) -> list[Spec]:
     """The solvers that a SPEC names: one for each combination of the values that it lists."""
-    file, code = None, ""
-    if found := _IN_A_FILE.fullmatch(text.strip()):
-        file = UserFile.read(found["path"], found["name"])
-        name, settings, solver_type = file.label, found["settings"], file.solver_type()
+    file = None
+    if found := IN_A_FILE.fullmatch(text.strip()):
+        if found["name"] is None:
+            raise InputError(f"name the function or class too, as in {found['path']}:solve")
+        file, settings = UserFile.read(found["path"]), found["settings"]
+        name, solver_type = f"{file.path.name}:{found['name']}", file.load(found["name"])
         code = file.fingerprint()
     else:
         name, _, settings = (part.strip() for part in text.partition(":"))
-        solver_type = find_solver(name)
+        solver_type, code = find_solver(name), package_fingerprint(name)
     choices = _choices(name, settings or "", solver_type)
     if math.prod(map(len, choices.values())) > MAX_COMBINATIONS:
         raise InputError(f"{name} is given more than {MAX_COMBINATIONS:,} combinations of values")
@@ -130,8 +172,20 @@ def parse_specs(text: str) -> list[Spec]:
         require_positive(
             {k: parameters[k] for k in parameters.keys() & BUDGETS.keys() - {"simulations"}}
         )
-        specs.append(Spec(name, solver_type(**parameters), polish, code, file))
+        with file.importable() if file else nullcontext():
+            specs.append(Spec(name, solver_type(**parameters), polish, code, file))
     return specs
+
+
+def split_settings(name: str, settings: str) -> list[tuple[str, str]]:
+    pairs = []
+    # A comma starts a new setting only before `key=`, so that a path may hold one.
+    for setting in re.split(r",(?=\s*[\w-]+\s*=)", settings.rstrip(",")) if settings else ():
+        key, equals, value = (part.strip() for part in setting.partition("="))
+        if not equals or not value:
+            raise InputError(f"'{setting}' after '{name}:' is not of the form key=value")
+        pairs.append((key, value))
+    return pairs
 
 
 def _choices(name: str, settings: str, solver_type: type[Solver[Any]]) -> dict[str, list[Any]]:
@@ -139,11 +193,7 @@ def _choices(name: str, settings: str, solver_type: type[Solver[Any]]) -> dict[s
     parameters = [f for f in fields(solver_type) if f.init]
     types = {f.name: hints[f.name] for f in parameters} | {"polish": str}
     choices: dict[str, list[Any]] = {}
-    # A comma starts a new setting only before `key=`, so that a path may hold one.
-    for setting in re.split(r",(?=\s*[\w-]+\s*=)", settings.rstrip(",")) if settings else ():
-        key, equals, value = (part.strip() for part in setting.partition("="))
-        if not equals or not value:
-            raise InputError(f"'{setting}' after '{name}:' is not of the form key=value")
+    for key, value in split_settings(name, settings):
         if key not in types:
             raise unknown(f"{name} parameter", key, types)
         if key in choices:

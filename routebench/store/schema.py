@@ -3,7 +3,8 @@
 import hashlib
 import json
 import re
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,8 +16,8 @@ from routebench.common.arrays import Flags
 from routebench.common.status import LAST_FINAL, LAST_GOOD
 from routebench.datasets.dataset import Source
 
-# Format 1 has no placements.
-FORMAT_VERSION = 2
+# `migration` reads the earlier ones.
+FORMAT_VERSION = 3
 
 REPEATED_TEXT = pa.dictionary(pa.int32(), pa.string())
 SCHEMA = pa.schema(
@@ -45,18 +46,31 @@ SCHEMA = pa.schema(
 SOLUTION_COLUMNS = "visits", "quantities", "placements"
 
 
-@dataclass(frozen=True)
+# The first word of the version of routes that were computed elsewhere.
+IMPORTED = "imported"
+
+
+@dataclass(frozen=True, eq=False)
 class Header:
     """Everything besides an instance's content that could change its result."""
 
     source: Source
+    # The SPEC that was asked for, and the same without its seed: the table pools seeds.
     solver: str
-    # The label without the solver's seed: the table pools the rows that share it.
     method: str
     group: int
     version: str
     parameters: dict[str, Any]
     device: str = "cpu"
+    non_default: list[str] = field(default_factory=list)
+    # The parameters that the solver chose for these instances, such as the nearest trained size.
+    settled: dict[str, Any] = field(default_factory=dict)
+    # Of a user's solver: its file, and the digests of what it used. Paths are portable ones.
+    file: str | None = None
+    dependencies: dict[str, str] = field(default_factory=dict)
+    working_folder: str = ""
+    # How often --force has had these instances solved again.
+    attempt: int = 0
 
     @classmethod
     def from_json(cls, text: bytes) -> Self:
@@ -64,13 +78,26 @@ class Header:
         return cls(**values | {"source": Source(**values["source"])})
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), sort_keys=True, default=str)
+        return json.dumps(vars_of(self) | {"source": asdict(self.source)}, sort_keys=True)
 
     @cached_property
     def key(self) -> str:
-        """The name of the folder that holds these results."""
+        return hashlib.sha256(self.to_json().encode()).hexdigest()[:16]
+
+    @property
+    def folder(self) -> str:
+        """Where its results go. Dependencies show only as a run goes on, so they play no part."""
         words = re.sub(r"[^a-z0-9]+", "-", f"{self.source} {self.solver}".lower().replace("=", ""))
-        return f"{words[:80]}-{hashlib.sha256(self.to_json().encode()).hexdigest()[:16]}"
+        return f"{words[:80]}-{replace(self, dependencies={}).key}"
+
+    @property
+    def is_imported(self) -> bool:
+        return self.version.startswith(IMPORTED)
+
+
+def vars_of(record: Any) -> dict[str, Any]:
+    """A dataclass's fields, without the deep copy that `asdict` makes."""
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}
 
 
 @dataclass(frozen=True)
@@ -79,6 +106,13 @@ class Results:
 
     header: Header
     rows: pa.Table
+
+    @classmethod
+    def joined(cls, parts: Sequence["Results"]) -> "Results":
+        """Under the first one's header, with one row for each instance."""
+        if len(parts) == 1:
+            return parts[0].deduplicated()
+        return cls(parts[0].header, pa.concat_tables(part.rows for part in parts)).deduplicated()
 
     def __len__(self) -> int:
         return int(self.rows.num_rows)
@@ -90,9 +124,10 @@ class Results:
     def where(self, keep: Flags) -> "Results":
         return self if keep.all() else Results(self.header, self.rows.filter(keep))
 
-    def changed(self, **columns: NDArray[Any]) -> "Results":
+    def changed(self, **columns: Any) -> "Results":
+        """With these columns replaced or added."""
         kept = dict(zip(self.rows.column_names, self.rows.columns, strict=True))
-        return Results(self.header, pa.table(kept | columns, self.rows.schema))
+        return Results(self.header, pa.table(kept | columns))
 
     @property
     def good(self) -> Flags:
@@ -110,3 +145,7 @@ class Results:
         order = np.lexsort((-self["finished"], ~self.final))
         _, first = np.unique(self["digest"][order], return_index=True)
         return Results(self.header, self.rows.take(np.sort(order[first])))
+
+
+def repeated_text(text: str, count: int) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), [text])

@@ -31,10 +31,12 @@ class RuinRecreate(CompiledSolver[Instances]):
     seed: int = 0
     revision: int = field(default=1, init=False)
 
+    def __post_init__(self) -> None:
+        if not self.time:
+            self.iterations = self.iterations or _USUAL_ITERATIONS
+
     def bind(self, instances: Instances) -> Self:
-        bound = self.changed(
-            iterations=self.iterations or (None if self.time else _USUAL_ITERATIONS)
-        )
+        bound = self.changed()
         bound.revision = _REVISIONS.get(instances.name, 1)
         return bound
 
@@ -49,8 +51,7 @@ class RuinRecreate(CompiledSolver[Instances]):
         from .model import full_loads, model_of
 
         started = clock.clock_gettime(clock.CLOCK_MONOTONIC)
-        iterations = self.iterations or (np.inf if self.time else _USUAL_ITERATIONS)
-        budget = started, float(self.time or np.inf), float(iterations)
+        budget = started, float(self.time or np.inf), float(self.iterations or np.inf)
         if instances.nodes == 1:
             return Answer(Routes.from_lists([[0]]))
         model, rng = model_of(instances), streams(instances, self.seed)[0]

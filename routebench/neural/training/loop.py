@@ -12,9 +12,9 @@ from typing import Any
 import torch
 from numba.core.event import install_timer
 
-from routebench.common.durations import duration
 from routebench.common.errors import InputError
 from routebench.common.files import remove_abandoned_drafts, write_text
+from routebench.common.wording import duration
 from routebench.neural.training.record import CHECKPOINT, Record, read_record
 from routebench.neural.training.stopping import signals_put_off
 from routebench.neural.training.team import Team

@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from routebench.common.errors import Skip
-from routebench.common.values import typed
+from routebench.common.values import is_weights_name, typed
 from routebench.neural.architecture import OPTIONS
 from routebench.neural.training.recipe import Schedule, model_of, recipe_of
 from routebench.neural.training.record import CHECKPOINT, read_record
 from routebench.neural.weights import (
     bundled_file,
-    is_name,
     published_file,
     read_architecture,
     weights_file,
@@ -47,6 +46,6 @@ def network_options(options: dict[str, Any]) -> dict[str, Any]:
 def _locate(init: str | Path, problem: str, options: dict[str, Any]) -> Path:
     if init == "bundled":
         return bundled_file(model_of(problem, options), problem)
-    if isinstance(init, str) and is_name(init):
+    if isinstance(init, str) and is_weights_name(init):
         return published_file(init, problem, "dist", typed("n", options["n"], int))[1]
     return Path(init).expanduser()

@@ -1,23 +1,16 @@
-"""Users' own solvers: a plain function or a Solver class, in a file or passed from Python."""
+"""A plain function as a solver."""
 
-import ast
-import hashlib
 import inspect
 import re
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, make_dataclass
-from functools import cache, cached_property
-from importlib.machinery import EXTENSION_SUFFIXES
-from pathlib import Path
-from types import ModuleType
-from typing import Any, ClassVar, Self
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
 from routebench.common.arrays import Floats
-from routebench.common.errors import InputError, NoSolution, describe, unknown
+from routebench.common.errors import InputError, NoSolution
 from routebench.problems import PROBLEMS, SPCTSP, Batch, Instances, Routes, Solutions, Trait
 from routebench.problems.routes import flatten
 from routebench.solver.interface import BUDGETS, Solver
@@ -51,10 +44,10 @@ class Instance:
         return self._journey.visit(node)
 
     def __getattr__(self, name: str) -> Any:
-        known = ", ".join(key for key in vars(self) if not key.startswith("_"))
-        raise AttributeError(
-            f"this instance has no '{name}', but: {known}{', distances' * ('nodes' in vars(self))}"
-        )
+        known = [key for key in vars(self) if not key.startswith("_")]
+        if "nodes" in known:
+            known.append("distances")
+        raise AttributeError(f"this instance has no '{name}', but: {', '.join(known)}")
 
     def _settle(self, returned: Any) -> Solutions:
         committed = self._journey.route if self._journey else []
@@ -109,83 +102,3 @@ def _field(parameter: inspect.Parameter) -> tuple[str, type, Any]:
     kind = next(stated, type(example))
     default = MISSING if parameter.default is parameter.empty else parameter.default
     return parameter.name, kind, field(default=default)
-
-
-@dataclass(frozen=True)
-class UserFile:
-    """A file's text as it was when the run began. Workers, also remote ones, run just this."""
-
-    path: Path
-    text: bytes
-    attribute: str
-
-    @classmethod
-    def read(cls, path: str, attribute: str | None) -> Self:
-        if attribute is None:
-            raise InputError(f"name the function or class too, as in {path}:solve")
-        file = Path(path).expanduser().absolute()
-        return cls(file, file.read_bytes(), attribute)
-
-    @property
-    def label(self) -> str:
-        return f"{self.path.name}:{self.attribute}"
-
-    def solver_type(self) -> type[Solver[Any]]:
-        return _solver_type(self)
-
-    def fingerprint(self) -> str:
-        """A digest of the file, and of the modules beside it that it imports, however late."""
-        beside, waiting = {self.path}, [self.text]
-        while waiting:
-            for file in set(_modules_named(waiting.pop(), self.path.parent)) - beside:
-                beside.add(file)
-                waiting += [file.read_bytes()] if file.suffix == ".py" else []
-        return _digest(self.text, *(file.read_bytes() for file in sorted(beside - {self.path})))
-
-
-def _modules_named(source: bytes, folder: Path) -> Iterator[Path]:
-    """The files in `folder` that this code imports. A package counts whole."""
-    names, endings = set(), [".py", *EXTENSION_SUFFIXES]
-    with suppress(SyntaxError, ValueError):  # Importing it says what is wrong.
-        for node in ast.walk(ast.parse(source)):
-            match node:
-                case ast.Import(names=aliases):
-                    names |= {alias.name for alias in aliases}
-                case ast.ImportFrom(module=str(name), level=0):
-                    names.add(name)
-                case ast.Call(func=called, args=[ast.Constant(str(name)), *_]) if (
-                    "import" in ast.unparse(called)
-                ):
-                    names.add(name)
-    for name in {name.partition(".")[0] for name in names} - {"routebench"}:
-        for ending in endings if name.isidentifier() else ():
-            yield from (*folder.glob(name + ending), *(folder / name).rglob(f"*{ending}"))
-
-
-def fingerprint(solver: Any) -> str:
-    """A digest of a solver passed from Python: of its file, and of the values that it holds."""
-    import cloudpickle
-
-    home = getattr(sys.modules.get(solver.__module__), "__file__", None)
-    return _digest(cloudpickle.dumps(solver), Path(home).read_bytes() if home else b"")
-
-
-def _digest(*parts: bytes) -> str:
-    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]
-
-
-@cache
-def _solver_type(file: UserFile) -> type[Solver[Any]]:
-    module = ModuleType(f"routebench_user_{_digest(file.text)}")
-    module.__file__ = str(file.path)
-    sys.modules[module.__name__] = module
-    if str(file.path.parent) not in sys.path:
-        sys.path.append(str(file.path.parent))
-    try:
-        exec(compile(file.text, file.path, "exec"), vars(module))
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{file.path.name} does not load: {describe(error)}") from error
-    own = [k for k, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__]
-    if not hasattr(module, file.attribute):
-        raise unknown(f"name in {file.path.name}:", file.attribute, own)
-    return as_solver_type(getattr(module, file.attribute))

@@ -1,0 +1,147 @@
+"""Which instances a set of files holds. A store keeps such lists, since files come and go."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from routebench.common.arrays import Floats, Words
+from routebench.common.errors import InputError
+from routebench.common.paths import locate
+from routebench.formats.instances import read_instances
+from routebench.formats.loaded import ReadOptions, matrix_beside
+from routebench.problems import Batch
+
+
+class Place(NamedTuple):
+    """What tells one set of files from another. Arrays from Python have a `name` and no `path`."""
+
+    problem: str
+    name: str
+    path: Path | None
+    matrix: Path | None
+    changes: str
+
+
+@dataclass(frozen=True)
+class ListedFile:
+    """`known` objectives are NaN where there is none. `given` says that --known stated them."""
+
+    name: str
+    stamp: str
+    n: int
+    digests: Words
+    known: Floats
+    given: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """A folder's files of one instance each, or one file of many, as a run found them.
+
+    `path` and the matrix among the `options` are portable paths from `working_folder`.
+    """
+
+    problem: str
+    name: str
+    path: str | None = None
+    working_folder: str = ""
+    options: dict[str, Any] = field(default_factory=dict)
+    is_folder: bool = False
+    # Whether the run asked for all that is there, or named some files.
+    whole: bool = True
+    files: list[ListedFile] = field(default_factory=list)
+
+    def place(self) -> Place:
+        path, matrix = map(self._located, (self.path, self.options.get("matrix")))
+        return Place(self.problem, "" if path else self.name, path, matrix, self.changes())
+
+    def changes(self) -> str:
+        """The options that make other instances of the same files, the matrix aside."""
+        chosen = ((k, v) for k, v in self.options.items() if k != "matrix" and v != "tsplib")
+        return ",".join(f"{key}={value}".removesuffix(".0") for key, value in chosen)
+
+    def paths(self) -> list[Path]:
+        if (path := self.place().path) is None:
+            return []
+        return [path / file.name for file in self.files] if self.is_folder else [path]
+
+    def updated(self, later: Self) -> Self:
+        """A value from --known stays until another is given."""
+        earlier = {file.name: file for file in self.files}
+        files = {} if later.whole else dict(earlier)
+        for file in later.files:
+            was = earlier.get(file.name)
+            keeps = (
+                was and was.given and not file.given and np.array_equal(was.digests, file.digests)
+            )
+            files[file.name] = replace(file, known=was.known, given=True) if was and keeps else file
+        return replace(later, files=list(files.values()))
+
+    def as_it_is_now(self) -> Self:
+        """If none of its files is to be found, as on another machine, it is as it was last seen."""
+        paths, matrix = self.paths(), self.place().matrix
+        if not any(map(os.path.exists, paths)) or (matrix and not matrix.exists()):
+            return self
+        options = replace(ReadOptions(**self.options), problem=self.problem, matrix=matrix)
+        files = (_reread(file, path, options) for file, path in zip(self.files, paths, strict=True))
+        return replace(self, files=[file for file in files if file])
+
+    def _located(self, path: str | None) -> Path | None:
+        return None if path is None else locate(path, self.working_folder)
+
+
+def instance_names(file_name: str, count: int) -> NDArray[np.str_]:
+    """Arrays from Python have no file, and go by their places."""
+    stem = Path(file_name).stem
+    if not file_name:
+        return np.arange(count).astype(str)
+    return np.array([stem] if count == 1 else [f"{stem}:{k}" for k in range(count)])
+
+
+def named_digests(instances: Batch, names: NDArray[np.str_]) -> Words:
+    """Two files with the same content are two instances."""
+    checksums = [crc32(os.fsencode(name)) for name in names.tolist()]
+    return instances.digests() ^ np.array(checksums, np.uint64)
+
+
+def stamp_of(path: Path, options: ReadOptions) -> str:
+    """What tells, without reading them, that a file and its matrix have not changed."""
+    paths: Sequence[Any] = path, options.matrix or matrix_beside(path)
+    states = (Path(each).stat() for each in paths if each)
+    return " ".join(f"{s.st_size}:{s.st_mtime_ns}:{s.st_ctime_ns}" for s in states)
+
+
+def _reread(file: ListedFile, path: Path, options: ReadOptions) -> ListedFile | None:
+    try:
+        if (stamp := stamp_of(path, options)) == file.stamp:
+            return file
+        with _quietly():
+            instances = read_instances(path, options).instances
+    except (InputError, FileNotFoundError, IsADirectoryError):
+        return None
+    except PermissionError:
+        return file
+    digests = named_digests(instances, instance_names(file.name, len(instances)))
+    if np.array_equal(digests, file.digests):
+        return file
+    return ListedFile(file.name, stamp, instances.n, digests, np.full(len(digests), np.nan))
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The run that read the file has already said what is odd about it."""
+    logger = logging.getLogger("routebench.formats")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

@@ -1,0 +1,104 @@
+"""What a reader must know to take the figures rightly. Tables and the report say the same."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from math import isnan
+from typing import TypeVar
+
+from routebench.common.defaults import TEST_SEED
+from routebench.common.wording import counted, duration, some
+from routebench.datasets.dataset import Source
+from routebench.problems import PROBLEMS
+from routebench.reporting.summary import Cell
+from routebench.reporting.view import Block
+
+Key = TypeVar("Key")
+
+
+def title_of(source: Source) -> str:
+    seed = "" if source.seed in (None, TEST_SEED) else f"seed={source.seed}"
+    return " ".join(filter(None, (source.problem.upper(), source.variant, seed)))
+
+
+def name_of(source: Source) -> str:
+    return title_of(source) + (f" n={source.n}" if source.n else "")
+
+
+def grouped(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, list[Cell]]:
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[key(cell)].append(cell)
+    return dict(groups)
+
+
+def gap_definition(cells: Sequence[Cell]) -> str:
+    if cells[0].instance_gaps:
+        text = "Gap: the mean of the instances' gaps to their references."
+    else:
+        text = "Gap: mean objective against mean reference, on the same instances."
+    if seeds := sorted({cell.seeds for cell in cells if cell.seeds > 1}):
+        text += f" ± is the standard deviation over {' or '.join(map(str, seeds))} solver seeds."
+    return text
+
+
+def on_references(cells: Sequence[Cell]) -> Iterator[str]:
+    """Each set's instances and references, and the rows for which the counts are others."""
+    by_source = grouped(cells, lambda cell: cell.source)
+    fullest = [
+        max(own, key=lambda c: c.instances - c.failed / c.seeds) for own in by_source.values()
+    ]
+    about = grouped(
+        fullest, lambda c: f"{counted(c.instances, 'instance')}; reference: {c.reference}"
+    )
+    for text, own in about.items():
+        names = ", ".join(name_of(cell.source) for cell in own)
+        yield f"{'All' if len(about) == 1 else names}: {text}."
+    for usual, own in zip(fullest, by_source.values(), strict=True):
+        for cell in own:
+            if cell.mixes_references and cell.reference != usual.reference:
+                yield f"{cell.solver} on {name_of(cell.source)}; reference: {cell.reference}."
+
+
+def on_rows(cells: Sequence[Cell]) -> Iterator[str]:
+    for solver, own in grouped(cells, lambda cell: cell.solver).items():
+        yield from _without_gap(solver, own)
+        if beating := [c for c in own if c.beaten and not PROBLEMS[c.source.problem].stochastic]:
+            hint = "; `routebench references --merge` takes them in" if beating[0].shipped else ""
+            yield f"{solver} beats the reference on {_where(beating, lambda c: c.beaten)}{hint}."
+        if refuted := [cell for cell in own if cell.false_proofs]:
+            where = _where(refuted, lambda cell: cell.false_proofs)
+            yield f"{solver} claims proofs, but is beaten on {where}. They are not believed."
+        if late := [cell for cell in own if cell.overran]:
+            longest = duration(max(cell.longest_seconds for cell in late))
+            where = _where(late, lambda cell: cell.overran)
+            yield f"{solver} overran its time on {where}, and took up to {longest}."
+        for cell in (cell for cell in own if cell.settled):
+            choices = ", ".join(f"{text} for {count:,}" for text, count in cell.settled.items())
+            yield f"{solver} on {name_of(cell.source)} took {choices}."
+
+
+def on_what_is_left_out(blocks: Sequence[Block]) -> list[str]:
+    notes = []
+    if older := some(row.method.spec for block in blocks for row in block.older):
+        notes.append(f"Older revisions of {older} are left out; --history shows them.")
+    if outdated := some(name for block in blocks for name in block.outdated):
+        notes.append(
+            f"Results on {outdated} from before an edit or removal are left out; "
+            "--history shows them."
+        )
+    return notes
+
+
+def _without_gap(solver: str, cells: Sequence[Cell]) -> Iterator[str]:
+    alone = [c for c in cells if isnan(c.figures.gap_percent) and not isnan(c.figures.objective)]
+    if names := some(name_of(cell.source) for cell in alone if not cell.compared):
+        yield f"{solver} has no gap on {names}: there is no known value, and no other method."
+    for cell in (cell for cell in alone if not isnan(cell.figures.partial_gap_percent)):
+        yield (
+            f"{solver} has no gap on all of {name_of(cell.source)}. On the {cell.compared:,} with "
+            f"a known value or another method it is {cell.figures.partial_gap_percent:z.2f}%."
+        )
+
+
+def _where(cells: Sequence[Cell], count: Callable[[Cell], int]) -> str:
+    return ", ".join(f"{count(cell):,} of {name_of(cell.source)}" for cell in cells)

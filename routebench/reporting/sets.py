@@ -1,0 +1,156 @@
+"""The sets that a store has results on, and which instances each of them holds now."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from routebench.common.arrays import Floats, Words
+from routebench.common.paths import shortest_names
+from routebench.datasets.dataset import Source
+from routebench.datasets.listing import ListedFile, Listing, Place
+from routebench.store import Results
+from routebench.store.index import Index
+
+# What a set of files is rebuilt from, where the store has no listing of it.
+COLUMNS = ("name", "known")
+
+
+@dataclass(frozen=True, eq=False)
+class StoredSet:
+    """A generated set needs no list of its instances: its results have their positions."""
+
+    source: Source
+    digests: Words | None = None
+    known: Floats | None = None
+    place: Place | None = None
+    # Whether it holds files as they were before an edit or their removal.
+    is_earlier: bool = False
+    earlier: Sequence["StoredSet"] = ()
+    file_names: Sequence[str] = field(default=(), repr=False)
+
+    def is_called(self, name: str) -> bool:
+        path = self.place and self.place.path
+        return name == self.source.variant or path == Path(name).resolve()
+
+    def part_of(self, results: Results) -> Results:
+        """The results on this set's instances, with their positions in it."""
+        if self.digests is None:
+            return results
+        if not len(self.digests):
+            return results.where(np.zeros(len(results), bool))
+        order, ordered = self._sorted
+        at = np.minimum(np.searchsorted(ordered, results["digest"]), len(order) - 1)
+        inside = ordered[at] == results["digest"]
+        return results.where(inside).changed(position=order[at[inside]])
+
+    @cached_property
+    def _sorted(self) -> tuple[np.ndarray, Words]:
+        assert self.digests is not None
+        order = np.argsort(self.digests, kind="stable")
+        return order, self.digests[order]
+
+
+def listed_sets(index: Index, problem: str) -> list[StoredSet]:
+    places = [place for place in index.places if place.problem == problem]
+    paths = shortest_names(place.path for place in places if place.path)
+    matrices = shortest_names(place.matrix for place in places if place.matrix)
+    found = []
+    for place in places:
+        options = [place.changes, f"matrix={matrices[place.matrix]}" if place.matrix else ""]
+        name = paths[place.path] if place.path else place.name
+        source = Source(problem, f"{name} {','.join(filter(None, options))}".strip())
+        listing = index.last_seen(place)
+        assert listing
+        history = [stored.listing for stored in index.places[place]]
+        found.append(_listed_set(source, place, listing.as_it_is_now(), history))
+    return [each for each in found if not _has_moved(each, found)]
+
+
+def unlisted_sets(results: Sequence[Results], listed: Sequence[StoredSet]) -> Iterator[StoredSet]:
+    """Sets of files from stores of formats 1 and 2, which knew them by their last names alone."""
+    everything = [part for each in listed for part in (each, *each.earlier)]
+    claimed = np.concatenate([np.empty(0, np.uint64), *(_digests(each) for each in everything)])
+    by_source = defaultdict(list)
+    for part in results:
+        if len(rest := part.where(~np.isin(part["digest"], claimed))):
+            by_source[part.header.source].append(rest.rows)
+    for source, tables in by_source.items():
+        rows = pa.concat_tables(tables).sort_by([("finished", "descending")])
+        if any(each.source == source for each in listed):
+            source = replace(source, variant=f"{source.variant} [not run since 0.5]")
+        versions = _versions(rows)
+        yield _with_earlier(_set_of(source, versions[0]), versions[1:])
+
+
+def _listed_set(source: Source, place: Place, now: Listing, history: list[Listing]) -> StoredSet:
+    past = [file for listing in reversed(history) for file in listing.files]
+    files = now.files
+    current = np.concatenate([np.empty(0, np.uint64), *(file.digests for file in files)])
+    contents, depths = set(map(_content, files)), Counter[str]()
+    versions: dict[int, list[ListedFile]] = defaultdict(list)
+    for file in past:
+        if _content(file) not in contents:
+            contents.add(_content(file))
+            gone = ~np.isin(file.digests, current)
+            depths[file.name] += 1
+            old = replace(file, digests=file.digests[gone], known=file.known[gone])
+            versions[depths[file.name]].append(old)
+    return _with_earlier(replace(_set_of(source, files), place=place), list(versions.values()))
+
+
+def _content(file: ListedFile) -> bytes:
+    return file.digests.tobytes()
+
+
+def _versions(rows: pa.Table) -> list[list[ListedFile]]:
+    """Each name's latest instance, then the one before that, and so on. `rows` go back in time."""
+    columns = "name", "digest", "known", "n", "position"
+    by_name: dict[str, dict[int, tuple[int, int, float]]] = defaultdict(dict)
+    for name, digest, known, n, position in zip(
+        *(rows[c].to_pylist() for c in columns), strict=True
+    ):
+        _, _, stated = by_name[name].setdefault(digest, (position, n, known))
+        if np.isnan(stated):
+            by_name[name][digest] = position, n, known
+    versions = defaultdict(list)
+    for name, instances in by_name.items():
+        for depth, (digest, (position, n, known)) in enumerate(instances.items()):
+            file = ListedFile(name, "", n, np.array([digest], np.uint64), np.array([known]))
+            versions[depth].append((position, file))
+    return [[f for _, f in sorted(files, key=lambda pair: pair[0])] for files in versions.values()]
+
+
+def _set_of(source: Source, files: Sequence[ListedFile]) -> StoredSet:
+    digests = np.concatenate([np.empty(0, np.uint64), *(file.digests for file in files)])
+    known = np.concatenate([np.empty(0), *(file.known for file in files)])
+    return StoredSet(source, digests, known, file_names=[file.name for file in files])
+
+
+def _with_earlier(current: StoredSet, versions: Sequence[Sequence[ListedFile]]) -> StoredSet:
+    earlier = []
+    for depth, files in enumerate(versions, 1):
+        source = replace(current.source, variant=f"{current.source.variant} [earlier {depth}]")
+        earlier.append(replace(_set_of(source, files), place=current.place, is_earlier=True))
+    return replace(current, earlier=earlier)
+
+
+def _has_moved(one: StoredSet, sets: Sequence[StoredSet]) -> bool:
+    """Its place is gone, and a later set of the same last name has the very same instances."""
+    path = one.place and one.place.path
+    if path is None or path.exists():
+        return False
+    later = (each for each in sets[sets.index(one) + 1 :] if each.place and each.place.path)
+    return any(
+        each.place.path.name == path.name and np.array_equal(_digests(each), _digests(one))  # type: ignore[union-attr]
+        for each in later
+    )
+
+
+def _digests(chosen: StoredSet) -> Words:
+    assert chosen.digests is not None
+    return chosen.digests

@@ -1,0 +1,47 @@
+"""What a store holds, short of the results themselves."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import NamedTuple
+
+from routebench.datasets.listing import Listing, Place
+from routebench.store.revisions import Entry, Method, Revision, Snapshot, sort_into_revisions
+
+
+class StoredListing(NamedTuple):
+    time: float
+    path: Path
+    listing: Listing
+
+
+@dataclass
+class Index:
+    entries: dict[str, Entry] = field(default_factory=dict)
+    snapshots: list[Snapshot] = field(default_factory=list)
+    listings: list[StoredListing] = field(default_factory=list)
+
+    @cached_property
+    def events(self) -> dict[Method, list[Entry | Snapshot]]:
+        events = defaultdict(list)
+        everything: list[Entry | Snapshot] = [*self.entries.values(), *self.snapshots]
+        for event in everything:
+            events[Method.of(event.header)].append(event)
+        return dict(events)
+
+    def revisions(self, method: Method) -> list[Revision]:
+        """The latest first."""
+        return [each for each in sort_into_revisions(self.events[method]) if each.entries]
+
+    @cached_property
+    def places(self) -> dict[Place, list[StoredListing]]:
+        """Each set's listings, the oldest first."""
+        places = defaultdict(list)
+        for stored in sorted(self.listings, key=lambda stored: stored.time):
+            places[stored.listing.place()].append(stored)
+        return dict(places)
+
+    def last_seen(self, place: Place) -> Listing | None:
+        listings = [stored.listing for stored in self.places.get(place, ())]
+        return reduce(Listing.updated, listings) if listings else None
