@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test lint gate cuda
+.PHONY: run test lint gate wheel cuda
 
 run: $(VENV)/.run
 	$(BIN)/routebench run --problem cvrp --n 100
@@ -14,6 +14,9 @@ test: $(VENV)/.test
 gate: $(VENV)/.run
 	$(BIN)/routebench install concorde
 	$(BIN)/routebench regress
+
+wheel: $(VENV)/.run
+	.ci/try-wheel $(BIN)/python
 
 cuda: $(VENV)/.test
 	$(BIN)/pytest tests/neural -k cuda

@@ -22,7 +22,7 @@ from routebench.solver.spec import parse_specs
 # The solver's own entry point, and a long and a short solve: problem, n, SPEC and instances.
 CASES = [
     (concorde, "run_program", ("tsp", 280, "concorde", 3), ("tsp", 20, "concorde", 100)),
-    (lkh, "_through_wheel", ("cvrp", 100, "lkh:time=1.5", 3), ("tsp", 20, "lkh", 100)),
+    (lkh, "run_lkh", ("cvrp", 100, "lkh:time=1.5", 3), ("tsp", 20, "lkh", 100)),
     (gurobipy.Model, "optimize", ("cvrp", 40, "gurobi:time=1.5", 3), ("tsp", 20, "gurobi", 100)),
     (
         pywrapcp.RoutingModel,

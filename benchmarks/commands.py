@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,8 +19,8 @@ import routebench
 from routebench import InstanceSet
 from routebench.common.paths import cache_folder
 from routebench.datasets.dataset import Dataset
-from routebench.reporting import summary
-from routebench.running.plan import header_of
+from routebench.reporting import references, summary
+from routebench.running.job import Job
 from routebench.running.scoring import score
 from routebench.running.task import Done, Part
 from routebench.solver.spec import parse_specs
@@ -29,7 +30,7 @@ SEED = 9002
 PROGRAM = str(Path(sys.executable).with_name("routebench"))
 READ = f"""
 import pathlib, pandas
-columns = {["digest", "status", "finished", *summary.COLUMNS]}
+columns = {["digest", "status", "finished", "n", *references.COLUMNS, *summary.COLUMNS]}
 [pandas.read_parquet(path, columns=columns) for path in pathlib.Path("{{}}").rglob("*.parquet")]
 """
 # From a small process, since a child's peak memory starts at its parent's.
@@ -123,14 +124,13 @@ def plain_farthest_insertion(points):
 
 def overhead():
     dataset = Dataset.generated(InstanceSet("tsp", 100, SEED), 10_000)
-    spec = parse_specs("farthest-insertion")[0].bind(dataset.instances)
-    answer, header = spec.solve(dataset.instances), header_of(spec, dataset)
+    job = Job.whole(parse_specs("farthest-insertion")[0], dataset)
+    spec, header, answer = job.spec, job.header, job.spec.solve(dataset.instances)
     making = timed(lambda: spec.solve(dataset.instances))
 
     def keep():
-        rows = score(
-            dataset, dataset.instances.digests(), Done([Part(10_000, 1, answer)], 1), 1, ""
-        )
+        hashed = replace(dataset, digests=dataset.instances.digests())
+        rows = score(hashed, Done([Part(10_000, 1, answer)], 1), 1, "")
         Store("kept").add(Results(header, rows))
 
     hold("checking and storing 10,000 TSP100 tours, over making them", timed(keep) / making, "<", 1)
@@ -141,7 +141,7 @@ def overhead():
 
 
 def compiled_files():
-    return {(path, path.stat().st_mtime_ns) for path in cache_folder().glob("kernels/*/*/*.nbc")}
+    return {(path, path.stat().st_mtime_ns) for path in cache_folder().glob("kernels/*/*.nbc")}
 
 
 def recompiling():

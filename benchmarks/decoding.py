@@ -18,6 +18,7 @@ from peer import RL4CO, in_their_names
 import routebench
 from routebench import InstanceSet
 from routebench.datasets.generated import PAPER_PROBLEMS
+from routebench.kernels.processor import HAS_BFLOAT16
 from routebench.neural.compiled.model import CompiledModel
 from routebench.neural.rules import rules_for
 from routebench.neural.weights import load_weights
@@ -103,9 +104,8 @@ def encoder_seconds(weights, instances):
 
 
 def half_precision(instances, theirs, exact):
-    import torch
 
-    native = torch.cpu._is_avx512_bf16_supported()
+    native = HAS_BFLOAT16
     ours, found = each(instances, "am-greedy:precision=bf16", len(exact) if native else 50)
     show(
         "    bfloat16: change of the mean in %", 100 * (found.sum() / exact[: len(found)].sum() - 1)

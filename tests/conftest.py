@@ -30,7 +30,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 def write(tmp_path):
     def write(name, content):
         path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 

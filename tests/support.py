@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import subprocess
 import sys
 from functools import cache
@@ -13,6 +14,7 @@ import pandas as pd
 import pytest
 from hypothesis import strategies as st
 
+import routebench
 from routebench import Answer, InstanceSet, Pack2D, Pack3D, Skip
 from routebench.datasets.generated import tiny_instances
 from routebench.solver.spec import parse_specs
@@ -83,6 +85,19 @@ def cli(*arguments, status=0, **options):
     assert ended.returncode == status, ended.stderr
     assert "Traceback" not in ended.stderr
     return ended
+
+
+def cells(*arguments, **options):
+    """The table as a frame, by its rows' labels."""
+    return routebench.table(*arguments, **options).frame().set_index("solver")
+
+
+def copy_cases(name):
+    shutil.copytree(ROOT / "tests/cases" / name, ".", dirs_exist_ok=True)
+
+
+def rectangle(width, height):
+    return f"x,y\n0,0\n{width},0\n{width},{height}\n0,{height}\n"
 
 
 def brute_force(instance):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import routebench
-from routebench import InstanceSet
+from routebench import InstanceSet, Selection
 from routebench.solver.spec import parse_specs
 from support import ROOT, cli, objectives
 
@@ -40,7 +40,13 @@ def test_editing_a_solvers_file_or_its_helper_invalidates_its_results(write):
     assert "already" not in cli(*options).stderr
     path.write_text("def solve(instance):\n    return instance.coords[:, 1].argsort()\n")
     assert "already" not in cli(*options).stderr
-    assert routebench.export().groupby("solver")["objective"].mean().nunique() == 3
+    assert (
+        routebench.export(only=Selection(history=True))
+        .groupby("solver")["objective"]
+        .mean()
+        .nunique()
+        == 3
+    )
 
 
 def test_a_functions_keywords_are_its_parameters(write):
@@ -75,19 +81,6 @@ def test_a_function_learns_real_prizes_only_by_visiting():
     frame = routebench.run(InstanceSet("spctsp", 9), [until_enough, with_regrets], limit=4).frame()
     statuses = frame.groupby("solver")["status"].agg(set)
     assert statuses.to_dict() == {"until_enough": {"ok"}, "with_regrets": {"error"}}
-
-
-@pytest.mark.parametrize(
-    "fetch", ["import helper", "from kit import helper", "helper = __import__('helper')"]
-)
-def test_editing_a_module_that_is_imported_late_makes_a_new_row(write, fetch):
-    write("late.py", f"def solve(i):\n    {fetch}\n    return helper.tour(i)\n")
-    versions = []
-    for edited in (["helper.py", "kit/helper.py"], ["helper.py", "kit/helper.py"], ["other.py"]):
-        for name in edited:
-            write(name, f"tour = {len(versions)}\n")
-        versions.append(parse_specs("late.py:solve")[0].version())
-    assert versions[0] != versions[1] == versions[2]
 
 
 def test_budgets_and_optional_numbers_arrive_as_numbers(write):

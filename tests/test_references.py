@@ -46,7 +46,7 @@ def test_gaps_on_a_subset_use_the_shipped_references_and_on_other_sets_do_not():
         expected("strong_solvers").query("solver == 'concorde' and n == 20")["objective"].mean()
     )
     due = 100 * (gaps.loc[1234, "objective"] / optimum - 1)
-    assert gaps["gap_percent"].to_dict() == {5: 0, 1234: pytest.approx(due, abs=1e-4)}
+    assert gaps["gap_percent"].dropna().to_dict() == {1234: pytest.approx(due, abs=1e-4)}
     assert f"optimal (references v{ReferenceStore.default().version})" in table.text()
 
 

@@ -4,10 +4,12 @@ import hashlib
 import os
 import shutil
 import subprocess
+import time
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from importlib import metadata
 from itertools import permutations, product
+from math import inf
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -30,12 +32,13 @@ class Adapter(Solver[Problem]):
     build: str = field(default="", init=False)
 
     @abstractmethod
-    def solve_one(self, instance: Problem) -> Solutions | Answer: ...
+    def solve_one(self, instance: Problem, deadline: float) -> Solutions | Answer:
+        """`deadline` is when its `time` ends, on the monotonic clock. Preparation counts."""
 
     def solve(self, instances: Problem) -> Solutions | Answer:
         if isinstance(instances, Instances) and instances.nodes < self.fewest_nodes:
             return Answer(enumerate_best(instances), optimal=[True])
-        return self.solve_one(instances)
+        return self.solve_one(instances, time.monotonic() + (self.parameters().get("time") or inf))
 
     def group(self) -> Group:
         return Group.SOLVER
@@ -46,7 +49,13 @@ class Adapter(Solver[Problem]):
         return bound
 
     def version(self) -> str:
-        return self.build
+        # Results from when `time` left out preparation are of another revision.
+        return f"{self.build}, whole time" if self.parameters().get("time") else self.build
+
+
+def seconds_until(deadline: float) -> float:
+    """Never quite none, which solvers take for no limit."""
+    return max(deadline - time.monotonic(), 1e-3)
 
 
 def installed(package: str, extra: str) -> str:
@@ -71,7 +80,7 @@ def program_version(program: Path) -> str:
     return f"executable {hashlib.sha256(program.read_bytes()).hexdigest()[:12]}"
 
 
-def run_program(command: list[str | Path], folder: Path, result: Path | None) -> str:
+def run_program(command: list[str | Path], folder: Path, result: Path) -> str:
     """Return what it printed. Exit statuses are not to be trusted, so a result file decides."""
     ended = subprocess.run(
         command,
@@ -81,7 +90,7 @@ def run_program(command: list[str | Path], folder: Path, result: Path | None) ->
         stderr=subprocess.STDOUT,
     )
     printed = ended.stdout.decode(errors="replace")
-    if ended.returncode if result is None else not result.exists():
+    if not result.exists():
         last = " ".join(printed.split()[-30:])
         raise RuntimeError(
             f"{Path(command[0]).name} wrote no answer (exit status {ended.returncode}): {last}"

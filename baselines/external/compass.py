@@ -39,7 +39,7 @@ class Compass(Adapter[OP]):
         bound.build = program_version(bound.program)
         return bound
 
-    def solve_one(self, instance: OP) -> Routes:
+    def solve_one(self, instance: OP, deadline: float) -> Routes:
         # Compass aborts when next to nothing is within reach. Then there is little to choose from.
         trips = 2 * instance.distance(0, np.arange(instance.nodes))[0]
         near = np.flatnonzero(trips <= instance.max_length[0])

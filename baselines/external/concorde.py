@@ -46,7 +46,7 @@ class Concorde(Adapter[TSP]):
         bound.build = program_version(bound.program)
         return bound
 
-    def solve_one(self, instance: TSP) -> Answer:
+    def solve_one(self, instance: TSP, deadline: float) -> Answer:
         assert self.program
         small = instance.nodes < _FEWEST_NODES
         headers, sections, scale = _padded(instance) if small else distances_of(instance, _TOP)

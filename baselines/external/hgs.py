@@ -8,7 +8,7 @@ from routebench.common.errors import NoSolution
 from routebench.problems import CVRP, Routes, Trait
 from routebench.problems.routes import join_routes
 
-from .adapter import Adapter
+from .adapter import Adapter, seconds_until
 from .scaling import Scale, fleet_size, scaled_loads, useful_distances
 
 # HGS takes real numbers, but only from 0.1 to 100,000, and ignores an excess below 1e-5.
@@ -28,7 +28,7 @@ class HGS(Adapter[CVRP]):
     iterations: int | None = None
     seed: int = 1
 
-    def solve_one(self, instance: CVRP) -> Routes:
+    def solve_one(self, instance: CVRP, deadline: float) -> Routes:
         import hygese
 
         matrix = useful_distances(instance)
@@ -50,7 +50,8 @@ class HGS(Adapter[CVRP]):
         if instance.max_length is not None:
             data["duration_limit"] = instance.max_length[0] * factor
             data["service_times"] = instance.stop_time() * factor * (np.arange(instance.nodes) > 0)
-        settings = hygese.AlgorithmParameters(timeLimit=self.time or 0.0, seed=self.seed)
+        seconds = seconds_until(deadline) if self.time else 0.0
+        settings = hygese.AlgorithmParameters(timeLimit=seconds, seed=self.seed)
         settings.nbIter = min(self.iterations or settings.nbIter, 2**31 - 1)
         settings.useSwapStar = instance.coords is not None
         routes = hygese.Solver(settings, verbose=False).solve_cvrp(data, rounding=False).routes

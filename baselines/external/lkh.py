@@ -1,8 +1,5 @@
 """LKH-3 (Helsgaun): the user's own executable, or else the copy in the lkhpy wheel."""
 
-import json
-import os
-import warnings
 from dataclasses import dataclass, field
 from math import ceil
 from pathlib import Path
@@ -12,12 +9,12 @@ from typing import Any, Self
 import numpy as np
 
 from routebench.common.errors import NoSolution, Skip
-from routebench.formats.sections import Sections
 from routebench.formats.tsplib import numbered, tsplib_text
 from routebench.problems import CVRP, TSP, Instances, Routes, Trait
 from routebench.problems.routes import by_route, join_routes
 
-from .adapter import Adapter, find_program, installed, program_version, run_program
+from .adapter import Adapter, find_program, installed, program_version
+from .lkh_process import PROBLEM, run_lkh, through_package
 from .scaling import fleet_size, scaled_lengths, scaled_loads
 from .tsplib_input import as_matrix, distances_of, needs_matrix, refuse_large_matrix
 
@@ -25,6 +22,8 @@ from .tsplib_input import as_matrix, distances_of, needs_matrix, refuse_large_ma
 _TOP, _CVRP_GRID = 1.5e7, 1.5e5
 _DIRECTED_TOP = 1e6
 _ENDLESS = 10**9
+# For each pair of nodes, the budgets of which these ascents take about a quarter.
+_SECONDS_FOR_FULL_ASCENT, _SECONDS_FOR_SHORT_ASCENT = 5e-6, 1.5e-6
 # The wheel returns no tour for these.
 _BEYOND_THE_WHEEL = {Trait.ASYMMETRIC, Trait.LENGTH_LIMIT}
 
@@ -33,6 +32,7 @@ _BEYOND_THE_WHEEL = {Trait.ASYMMETRIC, Trait.LENGTH_LIMIT}
 class LKH(Adapter[TSP | CVRP]):
     """`iterations` is MAX_TRIALS, by default one for each node. Like the paper, it starts with the
     fewest vehicles that could carry the demand, plus `spare`; if that fails it takes more.
+    A `time` leaves room for one attempt only, which has an ample fleet.
     """
 
     problems = ("tsp", "cvrp")
@@ -63,26 +63,23 @@ class LKH(Adapter[TSP | CVRP]):
         bound.program, bound.build = program, program_version(program)
         return bound
 
-    def solve_one(self, instance: TSP | CVRP) -> Routes:
+    def solve_one(self, instance: TSP | CVRP, deadline: float) -> Routes:
         settings = self.settings(instance)
         if isinstance(instance, TSP):
-            return Routes.from_lists([self._call(_tsp_text(instance), settings, instance)])
+            tour = self._call(_tsp_text(instance), settings, instance, deadline)
+            return Routes.from_lists([tour])
         demand, capacity = scaled_loads(instance, 2**31 / (instance.nodes + 1))
-        fewest, ample = (
-            max(ceil(demand.sum() / capacity), 1),
-            fleet_size(instance, demand, capacity),
-        )
-        first = (
-            ample
-            if instance.traits() & {Trait.FLEET_LIMIT, Trait.LENGTH_LIMIT}
-            else fewest + self.spare
-        )
+        fewest = max(ceil(demand.sum() / capacity), 1)
+        first = ample = fleet_size(instance, demand, capacity)
+        if not self.time and not instance.traits() & {Trait.FLEET_LIMIT, Trait.LENGTH_LIMIT}:
+            first = min(fewest + self.spare, ample)
         # With one vehicle LKH solves a TSP, and ignores every limit.
-        for fleet in dict.fromkeys((max(min(first, ample), 2), max(ample, 2))):
-            free = (
-                {"VEHICLES": fleet, "MTSP_MIN_SIZE": 0} if fleet != fewest or first == ample else {}
-            )
-            tour = self._call(_cvrp_text(instance, demand, capacity), settings | free, instance)
+        fleets = list(dict.fromkeys((max(first, 2), max(ample, 2))))
+        problem = _cvrp_text(instance, demand, capacity)
+        for fleet in fleets:
+            is_tight = fleet == fewest and first != ample
+            free = {} if is_tight else {"VEHICLES": fleet, "MTSP_MIN_SIZE": 0}
+            tour = self._call(problem, settings | free, instance, deadline)
             routes = Routes.from_lists([join_routes(by_route(tour, tour))])
             if not instance.check(routes).faults:
                 return routes
@@ -97,72 +94,36 @@ class LKH(Adapter[TSP | CVRP]):
             "RUNS": self.runs,
             "SEED": self.seed or 2**31 - 1,  # LKH takes 0 to mean the clock.
             "TRACE_LEVEL": 0,
+            **(_timed_settings(instance, self.time) if self.time else {}),
         }
         return {key: value for key, value in chosen.items() if value is not None}
 
-    def _call(self, problem: str, settings: dict[str, Any], instance: Instances) -> list[int]:
-        """The tour from node 0 on, with 0 for each visit to the depot; empty if there is none."""
+    def _call(
+        self, problem: str, settings: dict[str, Any], instance: Instances, deadline: float
+    ) -> list[int]:
         with TemporaryDirectory() as name:
             folder = Path(name)
-            (folder / "problem").write_text(problem)
+            (folder / PROBLEM).write_text(problem)
             # Through the package, a matrix crashes LKH and a service time does not parse.
             plain = not needs_matrix(instance) and Trait.LENGTH_LIMIT not in instance.traits()
-            if self.program and "SPECIAL" in settings and plain:
-                return _through_package(self.program, folder, settings)
-            files = {"PROBLEM_FILE": "problem", "TOUR_FILE": "tour"}
-            lines = (f"{key} = {value}".strip("= ") for key, value in (settings | files).items())
-            (folder / "settings").write_text("\n".join([*lines, ""]))
-            if self.program:
-                return _directly(self.program, folder, instance)
-            tour = _through_wheel(folder)
-        if isinstance(instance, TSP) or 0 not in tour:
-            return tour[: instance.nodes]
-        return tour[tour.index(0) :] + tour[: tour.index(0)]
+            if self.program and "SPECIAL" in settings and plain and not self.time:
+                return through_package(self.program, folder, settings)
+            return run_lkh(self.program, folder, settings, instance, deadline)
 
 
-def _directly(program: Path, folder: Path, instance: Instances) -> list[int]:
-    # LKH writes no tour that breaks a limit, so only for TSP is its absence an error.
-    result = folder / "tour"
-    run_program([program, "settings"], folder, None if instance.has_depot else result)
-    tour = Sections(result.read_text()).listed("TOUR_SECTION") if result.exists() else []
-    return [node - 1 if node <= instance.nodes else 0 for node in tour]
-
-
-def _through_package(program: Path, folder: Path, settings: dict[str, Any]) -> list[int]:
-    import lkh
-
-    # The package writes SPECIAL itself.
-    rest = {key.lower(): value for key, value in settings.items() if key != "SPECIAL"}
-    try:
-        routes = lkh.solve(
-            str(program), problem_file=folder / "problem", tour_file=folder / "tour", **rest
-        )
-    except FileNotFoundError:  # LKH writes no tour that breaks a limit.
-        return []
-    return join_routes([[node - 1 for node in route] for route in routes])
-
-
-def _through_wheel(folder: Path) -> list[int]:
-    """LKH keeps state in globals and exits on errors, so each solve gets a process of its own."""
-    import LKHpy
-
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        child = os.fork()
-    if not child:
-        try:
-            os.chdir(folder)
-            printed = os.open("printed", os.O_WRONLY | os.O_CREAT)
-            os.dup2(printed, 1)
-            os.dup2(printed, 2)
-            Path("answer").write_text(json.dumps(np.ravel(LKHpy.par_file("settings")).tolist()))
-        finally:
-            os._exit(0)
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    if not (folder / "answer").exists():
-        last = " ".join((folder / "printed").read_text(errors="replace").split()[-30:])
-        raise RuntimeError(f"LKH ended with status {status}: {last}")
-    tour: list[int] = json.loads((folder / "answer").read_text())
-    return tour
+def _timed_settings(instance: Instances, seconds: float) -> dict[str, Any]:
+    """LKH cannot be stopped while it chooses its candidate edges, so that has to fit the time."""
+    per_pair, traits = seconds / instance.nodes**2, instance.traits()
+    is_plain = not traits & {Trait.ASYMMETRIC, Trait.LENGTH_LIMIT}
+    # From savings, a short run ends better than from LKH's usual random walk.
+    settings = {"INITIAL_TOUR_ALGORITHM": "CVRP"} if instance.has_depot and is_plain else {}
+    if per_pair >= _SECONDS_FOR_FULL_ASCENT:
+        return settings
+    if per_pair >= _SECONDS_FOR_SHORT_ASCENT:
+        return settings | {"INITIAL_PERIOD": 100}
+    if is_plain and not needs_matrix(instance):
+        settings = {"CANDIDATE_SET_TYPE": "QUADRANT", "INITIAL_TOUR_ALGORITHM": "GREEDY"} | settings
+    return settings | {"SUBGRADIENT": "NO"}
 
 
 def _tsp_text(instance: TSP) -> str:

@@ -11,7 +11,7 @@ from routebench.problems.routes import join_routes
 from routebench.problems.tolerances import TOLERANCE
 from routebench.solver.interface import Group
 
-from .adapter import Adapter
+from .adapter import Adapter, seconds_until
 from .scaling import Lengths, Scale, fleet_size, scaled_lengths, scaled_loads
 
 _TOP = 2e7
@@ -42,9 +42,9 @@ class ORTools(Adapter[Instances]):
         return Group.SEARCH
 
     def version(self) -> str:
-        return f"{self.build}, settings 2"
+        return f"{super().version()}, settings 2"
 
-    def solve_one(self, instance: Instances) -> Routes:
+    def solve_one(self, instance: Instances, deadline: float) -> Routes:
         from ortools.constraint_solver import pywrapcp
 
         lengths = scaled_lengths(instance, _TOP)
@@ -65,7 +65,7 @@ class ORTools(Adapter[Instances]):
                 model.AddDisjunction([manager.NodeToIndex(node)], price)
         if self.iterations:  # Where there are few solutions, it would look for more without end.
             model.AddSearchMonitor(model.solver().FailuresLimit(_FAILURES_EACH * self.iterations))
-        solution = model.SolveWithParameters(self._settings(instance))
+        solution = model.SolveWithParameters(self._settings(instance, deadline))
         if solution is None:
             raise NoSolution("OR-Tools found no solution")
         routes: list[list[int]] = [[] for _ in range(fleet)]
@@ -75,7 +75,7 @@ class ORTools(Adapter[Instances]):
                 route.append(manager.IndexToNode(index))
         return Routes.from_lists([[0] * (not instance.has_depot) + join_routes(routes)])
 
-    def _settings(self, instance: Instances) -> Any:
+    def _settings(self, instance: Instances, deadline: float) -> Any:
         from ortools.constraint_solver import pywrapcp
         from ortools.constraint_solver import routing_enums_pb2 as enums
 
@@ -93,7 +93,7 @@ class ORTools(Adapter[Instances]):
             if isinstance(instance, OP):
                 settings.guided_local_search_lambda_coefficient = _OP_FINE_PER_NODE * instance.nodes
         if self.time:
-            settings.time_limit.FromMicroseconds(int(min(self.time, 1e9) * 1e6))
+            settings.time_limit.FromMicroseconds(int(min(seconds_until(deadline), 1e9) * 1e6))
         if self.iterations:
             settings.solution_limit = self.iterations
         return settings

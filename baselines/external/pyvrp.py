@@ -1,5 +1,6 @@
 """PyVRP's iterated local search for CVRP (Wouda, Lan and Kool 2024)."""
 
+import time as clock
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -27,11 +28,12 @@ class PyVRP(Adapter[CVRP]):
     iterations: int | None = None
     seed: int = 1
 
-    def solve_one(self, instance: CVRP) -> Routes:
+    def solve_one(self, instance: CVRP, deadline: float) -> Routes:
         import pyvrp
-        from pyvrp.stop import MaxIterations, MaxRuntime, MultipleCriteria
+        from pyvrp.stop import MaxIterations, MultipleCriteria
 
-        stops: list[Any] = [MaxRuntime(self.time)] if self.time else []
+        # PyVRP's own clock starts only once it has a first solution.
+        stops: list[Any] = [lambda _: clock.monotonic() >= deadline] if self.time else []
         if self.iterations or not self.time:
             stops.append(MaxIterations(self.iterations or _USUAL_ITERATIONS))
         with warnings.catch_warnings(action="ignore"):

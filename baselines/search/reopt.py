@@ -1,5 +1,6 @@
 """Re-optimisation for SPCTSP: plan on expected prizes, follow some of the plan, and plan again."""
 
+import time as clock
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -15,7 +16,7 @@ _USUAL_ITERATIONS = {"ruin-recreate": 1000}
 
 @dataclass(kw_only=True)
 class Reopt(Solver[SPCTSP]):
-    """`planner` is any solver of PCTSP on a matrix. The budgets and the seed are each plan's."""
+    """`planner` solves PCTSP on a matrix. `iterations` are for each plan, `time` for all."""
 
     problems = ("spctsp",)
     handles = ANY_GEOMETRY
@@ -48,27 +49,39 @@ class Reopt(Solver[SPCTSP]):
 
     def version(self) -> str:
         assert self._planner
-        return self._planner.version()
+        # Results from when `time` was for each plan are of another revision.
+        return f"{self._planner.version()}, whole time" if self.time else self._planner.version()
 
     def solve(self, instances: SPCTSP) -> Routes:
         journey, lengths = instances.journey(), instances.distance_matrix()[0]
         due = instances.min_prize[0] - instances.sealed_prize[0, 0]
+        deadline, ahead = clock.monotonic() + (self.time or np.inf), instances.n
         while len(journey.route) < instances.n:
-            plan = self._plan(instances, lengths, journey.route, due)
+            # One more plan may be needed, if the real prizes fall short.
+            plans = 1 + {"all": 1, "half": np.log2(ahead) + 1, "first": ahead}[self.execute]
+            seconds = self.time and max(deadline - clock.monotonic(), 1e-4) / plans
+            plan = self._plan(instances, lengths, journey.route, due, seconds)
             count = {"all": len(plan), "half": max(len(plan) // 2, 1), "first": 1}[self.execute]
             due -= sum(map(journey.visit, plan[:count]))
+            ahead = max(len(plan) - count, 1)
             if count >= len(plan) and due <= 0:
                 break
         return Routes.from_lists([journey.route])
 
     def _plan(
-        self, instance: SPCTSP, lengths: np.ndarray, route: list[int], due: float
+        self,
+        instance: SPCTSP,
+        lengths: np.ndarray,
+        route: list[int],
+        due: float,
+        seconds: float | None,
     ) -> list[int]:
         """The customers to visit next. There are none only if it is best to go home."""
         assert self._planner
         rest, nodes = _remainder(instance, lengths, route, due)
         solver = self._planner.solver
-        given = {key: v for key, v in self._budgets().items() if key in solver.parameters()}
+        budgets = self.changed(time=seconds)._budgets()
+        given = {key: value for key, value in budgets.items() if key in solver.parameters()}
         planned = replace(self._planner, solver=solver.changed(**given)).solve(rest).routes
         verdict = rest.check(planned)
         if verdict.faults:

@@ -50,7 +50,7 @@ class Run:
             place = dataset.listing.place() if dataset.listing else dataset.source
             if place not in sets and dataset.listing:
                 sets |= {s.place: s for s in listed_sets(store.index(), dataset.source.problem)}
-            chosen = sets.setdefault(place, StoredSet(dataset.source))
+            chosen = sets.setdefault(place, StoredSet.generated(dataset.source))
             asked[chosen][Method.of(header), header.solver].append(dataset.digests)
         return cls(store, dict(asked), keys)
 

@@ -65,7 +65,7 @@ def _repeatable(text: str) -> Spec:
 
 
 def _outcome(line: Line, job: Job, view: View, keys: set[str]) -> Outcome:
-    block = view.block(StoredSet(job.dataset.source), keys)
+    block = view.block(StoredSet.generated(job.dataset.source), keys)
     rows = [row for row in block.rows if row.method == Method.of(job.header)] if block else []
     found = [r for row in rows for _, r in row.seeds if r.header.solver == job.header.solver]
     if not block or not found:

@@ -28,7 +28,7 @@ class Source:
 
     @property
     def pool(self) -> "Source":
-        """Where to look for its results. Those on a file count in any set that holds that file."""
+        """Whose results count towards its references. Other sets may hold the same files."""
         return self if self.is_generated else Source(self.problem)
 
     def __str__(self) -> str:

@@ -64,7 +64,7 @@ class Files:
                 *self._known(path, loaded, names.tolist(), tables),
             )
             listing.files.append(file)
-            source = Source(instances.name, f"{listing.name} {listing.changes()}".strip())
+            source = Source(instances.name, listing.variant())
             positions = counts[listing] + np.arange(len(instances))
             counts[listing] += len(instances)
             dataset = Dataset(

@@ -68,6 +68,10 @@ class Listing:
         chosen = ((k, v) for k, v in self.options.items() if k != "matrix" and v != "tsplib")
         return ",".join(f"{key}={value}".removesuffix(".0") for key, value in chosen)
 
+    def variant(self) -> str:
+        """What its results are stored under. Among those, their digests tell which are its own."""
+        return f"{self.name} {self.changes()}".strip()
+
     def paths(self) -> list[Path]:
         if (path := self.place().path) is None:
             return []

@@ -8,17 +8,15 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.errors import TypingError
 from numba.extending import intrinsic, models, overload, register_model
 
+from routebench.kernels.processor import HAS_BFLOAT16
+
 Vec = Any
-# Whether there are 32 registers of 16 floats, which call for larger blocks than 16 of 8.
-WIDE_REGISTERS = bool(binding.get_host_cpu_features().get("avx512f"))
-# Whether one instruction multiplies and adds pairs of 16-bit integers.
-SHORT_PRODUCTS = bool(binding.get_host_cpu_features().get("avx2"))
 
 _FUSE = ("contract",)
 
@@ -92,11 +90,6 @@ def _arithmetic(instruction: str) -> Callable[..., Any]:
 
 def _add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
     return builder.fadd(total, builder.fmul(a, b, flags=_FUSE), flags=_FUSE)
-
-
-def has_half_products(context: Any) -> bool:
-    """Ask the compiler's target, which need not be this processor."""
-    return "+avx512bf16" in context.codegen().magic_tuple()[2]
 
 
 def _add_halves(builder: Any, total: Any, a: Any, b: Any) -> Any:
@@ -284,7 +277,7 @@ def add_product(_: Any, total: VectorType, vector: VectorType, number: Any) -> A
         if vector.element == types.float32:
             return _add_product(builder, args[0], *factors)
         if total.element == types.float32:
-            emit = _add_halves if has_half_products(context) else _add_halves_singly
+            emit = _add_halves if HAS_BFLOAT16 else _add_halves_singly
             return emit(builder, args[0], *factors)
         size = 2 * total.width
         shorts, words = (ir.VectorType(ir.IntType(bits), size) for bits in (16, 32))

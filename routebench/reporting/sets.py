@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from routebench.common.arrays import Floats, Words
 from routebench.common.paths import shortest_names
-from routebench.datasets.dataset import Source
+from routebench.datasets.dataset import Source, among
 from routebench.datasets.listing import ListedFile, Listing, Place
 from routebench.store import Results
 from routebench.store.index import Index
@@ -24,7 +24,9 @@ COLUMNS = ("name", "known")
 class StoredSet:
     """A generated set needs no list of its instances: its results have their positions."""
 
+    # Its name in the table, which tells it from all others, and that in its results' headers.
     source: Source
+    stored_as: Source
     digests: Words | None = None
     known: Floats | None = None
     place: Place | None = None
@@ -32,6 +34,10 @@ class StoredSet:
     is_earlier: bool = False
     earlier: Sequence["StoredSet"] = ()
     file_names: Sequence[str] = field(default=(), repr=False)
+
+    @classmethod
+    def generated(cls, source: Source) -> "StoredSet":
+        return cls(source, source)
 
     def is_called(self, name: str) -> bool:
         path = self.place and self.place.path
@@ -67,27 +73,30 @@ def listed_sets(index: Index, problem: str) -> list[StoredSet]:
         listing = index.last_seen(place)
         assert listing
         history = [stored.listing for stored in index.places[place]]
-        found.append(_listed_set(source, place, listing.as_it_is_now(), history))
+        found.append(_listed_set(source, listing.as_it_is_now(), history))
     return [each for each in found if not _has_moved(each, found)]
 
 
 def unlisted_sets(results: Sequence[Results], listed: Sequence[StoredSet]) -> Iterator[StoredSet]:
     """Sets of files from stores of formats 1 and 2, which knew them by their last names alone."""
-    everything = [part for each in listed for part in (each, *each.earlier)]
-    claimed = np.concatenate([np.empty(0, np.uint64), *(_digests(each) for each in everything)])
+    claimed: dict[Source, list[Words]] = defaultdict(lambda: [np.empty(0, np.uint64)])
+    for each in listed:
+        claimed[each.stored_as] += [_digests(part) for part in (each, *each.earlier)]
     by_source = defaultdict(list)
     for part in results:
-        if len(rest := part.where(~np.isin(part["digest"], claimed))):
+        is_listed = among(part["digest"], np.concatenate(claimed[part.header.source]))
+        if len(rest := part.where(~is_listed)):
             by_source[part.header.source].append(rest.rows)
     for source, tables in by_source.items():
         rows = pa.concat_tables(tables).sort_by([("finished", "descending")])
+        name = source
         if any(each.source == source for each in listed):
-            source = replace(source, variant=f"{source.variant} [not run since 0.5]")
-        versions = _versions(rows)
-        yield _with_earlier(_set_of(source, versions[0]), versions[1:])
+            name = replace(source, variant=f"{source.variant} [other files]")
+        latest, *earlier = _versions(rows)
+        yield _filled(StoredSet(name, source), latest, earlier)
 
 
-def _listed_set(source: Source, place: Place, now: Listing, history: list[Listing]) -> StoredSet:
+def _listed_set(source: Source, now: Listing, history: list[Listing]) -> StoredSet:
     past = [file for listing in reversed(history) for file in listing.files]
     files = now.files
     current = np.concatenate([np.empty(0, np.uint64), *(file.digests for file in files)])
@@ -100,7 +109,8 @@ def _listed_set(source: Source, place: Place, now: Listing, history: list[Listin
             depths[file.name] += 1
             old = replace(file, digests=file.digests[gone], known=file.known[gone])
             versions[depths[file.name]].append(old)
-    return _with_earlier(replace(_set_of(source, files), place=place), list(versions.values()))
+    blank = StoredSet(source, Source(now.problem, now.variant()), place=now.place())
+    return _filled(blank, files, list(versions.values()))
 
 
 def _content(file: ListedFile) -> bytes:
@@ -125,18 +135,20 @@ def _versions(rows: pa.Table) -> list[list[ListedFile]]:
     return [[f for _, f in sorted(files, key=lambda pair: pair[0])] for files in versions.values()]
 
 
-def _set_of(source: Source, files: Sequence[ListedFile]) -> StoredSet:
-    digests = np.concatenate([np.empty(0, np.uint64), *(file.digests for file in files)])
-    known = np.concatenate([np.empty(0), *(file.known for file in files)])
-    return StoredSet(source, digests, known, file_names=[file.name for file in files])
+def _filled(
+    blank: StoredSet, files: Sequence[ListedFile], earlier: Sequence[Sequence[ListedFile]] = ()
+) -> StoredSet:
+    def past(depth: int) -> StoredSet:
+        source = replace(blank.source, variant=f"{blank.source.variant} [earlier {depth}]")
+        return replace(blank, source=source, is_earlier=True)
 
-
-def _with_earlier(current: StoredSet, versions: Sequence[Sequence[ListedFile]]) -> StoredSet:
-    earlier = []
-    for depth, files in enumerate(versions, 1):
-        source = replace(current.source, variant=f"{current.source.variant} [earlier {depth}]")
-        earlier.append(replace(_set_of(source, files), place=current.place, is_earlier=True))
-    return replace(current, earlier=earlier)
+    return replace(
+        blank,
+        digests=np.concatenate([np.empty(0, np.uint64), *(file.digests for file in files)]),
+        known=np.concatenate([np.empty(0), *(file.known for file in files)]),
+        file_names=[file.name for file in files],
+        earlier=[_filled(past(depth), old) for depth, old in enumerate(earlier, 1)],
+    )
 
 
 def _has_moved(one: StoredSet, sets: Sequence[StoredSet]) -> bool:

@@ -46,16 +46,16 @@ class View:
         self._columns = ["n", *references.COLUMNS, *columns]
         self.load = cache(self._loaded)
         self._revisions = cache(self.index.revisions)
-        self._pools: dict[Source, dict[Method, None]] = defaultdict(dict)
+        self._methods: dict[Source, dict[Method, None]] = defaultdict(dict)
         for method, events in self.index.events.items():
             for event in (event for event in events if isinstance(event, Entry)):
-                self._pools[event.header.source.pool][method] = None
+                self._methods[event.header.source][method] = None
 
     def sets(self, wanted: Callable[[Source], bool] = lambda _: True) -> list[StoredSet]:
         """In the table's order. `wanted` is asked about each `Source.pool`."""
         found = []
-        for pool in filter(wanted, self._pools):
-            found += [StoredSet(pool)] if pool.is_generated else self._sets_of_files(pool)
+        for pool in filter(wanted, {source.pool for source in self._methods}):
+            found += [StoredSet.generated(pool)] if pool.is_generated else self._sets_of_files(pool)
         return in_table_order(found)
 
     def block(self, chosen: StoredSet, keys: Collection[str] | None = None) -> Block | None:
@@ -63,7 +63,11 @@ class View:
         rows = list(self._rows(chosen))
         if not rows:
             return None
-        block = Block(chosen, rows, find_references(chosen, rows))
+        others = (
+            s for s in self._methods if s.pool == chosen.source.pool and s != chosen.stored_as
+        )
+        elsewhere = [row for s in others for row in self._rows(replace(chosen, stored_as=s))]
+        block = Block(chosen, rows, find_references(chosen, rows + elsewhere))
         if keys is None:
             return block
         shown = [row for row in self._rows(chosen, keys) if not row.is_superseded]
@@ -79,15 +83,13 @@ class View:
         return [*listed, *unlisted_sets([self.load(e.header.key) for e in entries], listed)]
 
     def _rows(self, chosen: StoredSet, keys: Collection[str] | None = None) -> Iterator[Row]:
-        for method in self._pools.get(chosen.source.pool, ()):
+        for method in self._methods.get(chosen.stored_as, ()):
             revisions, count = self._revisions(method), 0
             if keys is not None:
                 entries = [e for each in revisions for e in each.entries if e.header.key in keys]
                 revisions = [Revision(entries=entries)]
             for revision in revisions:
-                entries = [
-                    e for e in revision.entries if e.header.source.pool == chosen.source.pool
-                ]
+                entries = [e for e in revision.entries if e.header.source == chosen.stored_as]
                 for attempt, parts in self._attempts(entries, chosen):
                     # Routes are imported for one set, so those for another do not outdate them.
                     is_older = revision is not revisions[0] and not parts[0].header.is_imported

@@ -92,11 +92,10 @@ def _remaining(jobs: list[Job], held: Sequence[Entry], store: Store, force: bool
         same_seed = [
             entry
             for entry in held
-            if (entry.header.solver, entry.header.source.pool)
-            == (header.solver, header.source.pool)
+            if (entry.header.solver, entry.header.source) == (header.solver, header.source)
         ]
         attempt = max((entry.header.attempt + force for entry in same_seed), default=0)
-        key = replace(header, source=header.source.pool).key
+        key = header.key
         if key not in finished:
             finished[key] = _finished(header, [] if force else same_seed, store)
         pending = np.flatnonzero(dataset.firsts & ~among(dataset.digests, finished[key]))

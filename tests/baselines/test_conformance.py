@@ -1,12 +1,14 @@
 """Every registered solver, on every routing problem that it claims, against the known pitfalls."""
 
+import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from routebench import CVRP, OP, TSP, InstanceSet, Skip, Trait
+from routebench import CVRP, OP, TSP, InstanceSet, NoSolution, Skip, Trait
 from routebench.datasets.generated import tiny_instances
 from routebench.problems import ROUTING, Metric
 from routebench.solver.registry import find_solver, solver_names
@@ -192,6 +194,28 @@ def test_each_metric_is_the_one_optimised(name, problem, metric):
     found = objectives(spec_of(name), instance)[0]
     best = optima(replace(instance, matrix=instance.distance_matrix()))[0]
     assert found == pytest.approx(best, rel=2e-5 if name in OPTIMISERS else 0.7)
+
+
+def processor_seconds():
+    """With those of finished children. Unlike the wall clock, they hold on a busy machine."""
+    return sum(os.times()[:4])
+
+
+@pytest.mark.parametrize(
+    ("name", "problem"), [pair for pair in PAIRS if hasattr(find_solver(pair[0]), "time")]
+)
+def test_time_is_that_of_the_whole_solve(name, problem):
+    """The instances are large enough that preparing takes a good part of it."""
+    require(name)
+    sizes = {"gurobi": 200 if problem == "tsp" else 50, "reopt": 100, "lkh": 2000}
+    instance = tiny_instances(problem, sizes.get(name, 600))
+    spec = bound(f"{name}:time=0.4", instance)
+    with suppress(NoSolution):
+        spec.warm_up(instance)
+    started = processor_seconds()
+    with suppress(NoSolution):  # On a busy machine there may be no time for a first solution.
+        assert not instance.check(spec.solve(instance).routes).faults
+    assert processor_seconds() - started < 0.4 * 1.25
 
 
 @on("spctsp")

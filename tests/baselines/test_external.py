@@ -12,7 +12,18 @@ import routebench
 from routebench import InstanceSet, Skip
 from routebench.baselines.external import adapter
 from routebench.datasets.generated import tiny_instances
-from support import SIZES, answer, bound, cli, expected, objectives, optima, paper_set, require
+from support import (
+    SIZES,
+    answer,
+    bound,
+    cli,
+    expected,
+    objectives,
+    optima,
+    paper_set,
+    require,
+    shared,
+)
 
 
 @pytest.mark.parametrize("n", SIZES)
@@ -99,6 +110,25 @@ def test_a_time_budget_is_used(name):
     row = routebench.run(InstanceSet("cvrp", 50), f"{name}:time=0.3", limit=1).frame().iloc[0]
     assert row["status"] == "ok"
     assert row["seconds"] > 0.25
+
+
+def test_lkh_keeps_its_time_on_the_instance_where_preparing_took_most():
+    require("lkh")
+    path = next(shared("mirror").rglob("pr2392.tsp"))
+    solution = routebench.solve(path, "lkh:time=1")
+    assert solution.seconds < 2  # It took 6 s, and the margin is for a busy machine.
+    assert solution.objective < 1.02 * 378032
+
+
+def test_lkh_keeps_its_time_where_the_fewest_vehicles_do_not_suffice():
+    require("lkh")
+    coords = tiny_instances("cvrp", 24).coords
+    instance = routebench.CVRP(coords=coords, demand=[[0, *[51, 52, 53] * 8]], capacity=[100])
+    started = sum(os.times()[:4])
+    assert objectives("lkh:time=0.9", instance) == pytest.approx(
+        2 * instance.distance_matrix()[0, 0].sum()
+    )
+    assert sum(os.times()[:4]) - started < 1.1
 
 
 def test_guided_search_leaves_the_local_optimum_of_an_orienteering_route():

@@ -1,5 +1,6 @@
 """Starting and stopping a run: --init, signals, and the values of options."""
 
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -113,6 +114,17 @@ def test_weights_of_another_problem_or_model():
         train(output="other", init="cvrp", model="pointer")
     with pytest.raises(InputError, match="no weights for pack2d"):
         routebench.train("pack2d", 10, "other", init="paper")
+
+
+def test_a_mistyped_init_is_refused_on_a_resume_but_one_that_is_gone_is_not(caplog):
+    train(output="first")
+    train(init="first", time=1e-9)
+    for output, init in (("model", "frist"), ("first", "nothing")):
+        with pytest.raises(InputError, match=f"there is no file {init}"):
+            train(output=output, init=init)
+    shutil.rmtree("first")
+    assert len(train(init="first")) == 1
+    assert "there is no file first; going on" in caplog.text
 
 
 def test_a_run_from_the_papers_weights_goes_on_without_them(monkeypatch):

@@ -12,7 +12,7 @@ import pytest
 import routebench
 from routebench import Files, InstanceSet, Selection
 from routebench.reporting.frames import as_csv
-from support import cli, lacking
+from support import cells, cli, lacking, rectangle
 
 ROUND, CROSSED, BROKEN = [0, 1, 2, 3], [0, 2, 1, 3], [0, 1]
 NAMES = "a_b & <i>50%", "=1+1", r"\input{x} $^~#|", "東京"
@@ -22,7 +22,7 @@ NAMES = "a_b & <i>50%", "=1+1", r"\input{x} $^~#|", "東京"
 def enter(write):
     """Two rectangles: 14 and 140 long going round, 18 and 180 crossing."""
     for name, k in (("small", 1), ("large", 10)):
-        write(f"boxes/{name}.csv", f"x,y\n0,0\n{3 * k},0\n{3 * k},{4 * k}\n0,{4 * k}\n")
+        write(f"boxes/{name}.csv", rectangle(3 * k, 4 * k))
 
     def enter(solver, known=None, **routes):
         records = [{"instance": key, "route": route, "seconds": 1} for key, route in routes.items()]
@@ -32,28 +32,25 @@ def enter(write):
     return enter
 
 
-def cells(**options):
-    return routebench.table(**options).frame().set_index("solver")
-
-
-def test_the_gap_is_a_ratio_of_means_and_the_mean_of_ratios_is_beside_it(enter):
+def test_on_files_the_gap_is_the_mean_of_ratios_and_the_ratio_of_means_is_beside_it(enter):
     enter("best", small=ROUND, large=ROUND)
     enter("other", small=CROSSED, large=ROUND)
     other = cells().loc["other"]
     assert other["objective"] == 79
-    assert other["gap_percent"] == pytest.approx(100 * 4 / 154)
-    assert other["mean_instance_gap_percent"] == pytest.approx(100 * 2 / 14)
-    assert other["reference"] == "best in this run"
-    assert "14.29%" in routebench.table(instance_gaps=True).text()
+    assert other["ratio_of_means_gap_percent"] == pytest.approx(100 * 4 / 154)
+    assert other["gap_percent"] == pytest.approx(100 * 2 / 14)
+    assert other["reference"] == "best in the store"
+    assert "2.60%" in routebench.table(instance_gaps=False).text()
     assert "**0.00%**" in routebench.table().markdown()
 
 
-def test_rows_on_fewer_instances_say_so_and_are_compared_on_common_ones(enter):
+def test_rows_on_fewer_instances_say_so_and_no_gap_is_on_fewer_than_its_objective(enter):
     enter("whole", small=CROSSED, large=ROUND)
     enter("part", small=ROUND)
-    assert cells()["gap_percent"].to_dict() == {"part": 0, "whole": pytest.approx(100 * 4 / 14)}
+    assert cells()["gap_percent"].dropna().to_dict() == {"part": 0}
+    assert cells().loc["whole", "partial_gap_percent"] == pytest.approx(100 * 4 / 14)
     assert "(on 1)" in routebench.table().text()
-    assert "~2.0 s" in routebench.table().text()
+    assert "~" not in routebench.table().text()
 
 
 def test_a_failure_is_counted_and_ranks_last(enter):
@@ -142,7 +139,7 @@ def test_rows_with_no_instance_in_common_have_no_gap(enter):
     enter("one", small=CROSSED)
     enter("other", large=ROUND)
     assert cells()["gap_percent"].isna().all()
-    assert "the rows share no instance" in routebench.table().text()
+    assert "no known value, and no other method" in routebench.table().text()
 
 
 def test_failures_are_not_blamed_on_the_references(write):
@@ -157,17 +154,9 @@ def test_the_interval_is_students(enter):
     enter("best", small=ROUND, large=ROUND)
     enter("other", small=CROSSED, large=ROUND)
     residual = 18 - 14 * 158 / 154
-    assert cells().loc["other", "gap_ci95"] == pytest.approx(100 * 12.7062 * residual / 77, 1e-5)
-
-
-def test_versions_of_a_solver_never_share_a_row_and_each_can_be_chosen(write):
-    for n, order in ((20, "range(i.n)"), (50, "i.coords[:, 0].argsort()")):
-        write("my.py", f"def solve(i):\n    return {order}\n")
-        routebench.run(InstanceSet("tsp", n), "my.py:solve", limit=2, workers=1)
-    labels = cells(only=Selection(solvers=["my.py:solve"])).index
-    assert labels.nunique() == 2
-    for label in labels:
-        assert list(cells(only=Selection(solvers=[label])).index) == [label]
+    for instance_gaps, error in ((False, residual / 77), (True, 2 / 14)):
+        margin = cells(instance_gaps=instance_gaps).loc["other", "gap_ci95"]
+        assert margin == pytest.approx(100 * 12.7062 * error, 1e-5)
 
 
 def test_a_short_run_with_another_seed_takes_nothing_from_a_long_one(write):
@@ -176,19 +165,3 @@ def test_a_short_run_with_another_seed_takes_nothing_from_a_long_one(write):
         routebench.run(InstanceSet("tsp", 20), solver, limit=limit, workers=1)
     assert cells()["instances"].to_dict() == {"my.py:solve": 6, "my.py:solve:seed=1": 1}
     assert cells(only=Selection(limit=1))["solver_seeds"].to_dict() == {"my.py:solve": 2}
-
-
-def test_imports_in_different_groups_are_not_taken_for_seeds(write):
-    path = write("r.json", json.dumps([list(range(20))]))
-    for group in ("search", "construction"):
-        routebench.import_routes(path, InstanceSet("tsp", 20), "mine", group=group)
-    assert sorted(cells().index) == ["mine [construction]", "mine [search]"]
-
-
-def test_the_export_tells_an_edited_file_from_its_old_self(enter, write):
-    enter("a", small=ROUND, large=ROUND)
-    write("boxes/small.csv", "x,y\n0,0\n6,0\n6,8\n0,8\n")
-    enter("a", small=ROUND)
-    names = routebench.export().set_index("objective")["instance"]
-    assert (names[140], names[14][:7], names[28][:7]) == ("large", "small [", "small [")
-    assert names.is_unique

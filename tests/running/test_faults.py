@@ -130,5 +130,5 @@ def test_a_piece_that_is_damaged_in_one_column_is_computed_again():
 
 def test_the_time_of_a_crash_leaves_out_loading(write):
     write("slow.py", "import os, time\ntime.sleep(0.5)\ndef solve(i):\n    os._exit(1)\n")
-    row = routebench.run(TSP, "slow.py:solve", limit=1, workers=1).results(SCHEMA.names)[0]
+    (row,) = routebench.run(TSP, "slow.py:solve", limit=1, workers=1).store.read()
     assert row["seconds"][0] < row["setup_seconds"][0] >= 0.5

@@ -1,6 +1,5 @@
 """The `gurobi` solver."""
 
-import time as clock
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,7 +12,7 @@ from routebench.problems import OP, PACKING, TSP, Instances, Packing, Routes, Tr
 from routebench.solver.interface import BUDGETS, Answer
 from routebench.solver.registry import find_solver
 
-from ..adapter import Adapter
+from ..adapter import Adapter, seconds_until
 from ..scaling import Scale, useful_distances
 from . import packing
 from .elimination import edge_bounds
@@ -60,8 +59,7 @@ class Gurobi(Adapter[Any]):
         """Without a limit, even ten boxes can take minutes."""
         return self.changed(time=BUDGETS["time"])
 
-    def solve_one(self, instance: Instances | Packing) -> Answer:
-        deadline = clock.monotonic() + (self.time or np.inf)
+    def solve_one(self, instance: Instances | Packing, deadline: float) -> Answer:
         if isinstance(instance, Instances):
             return self._route(instance, deadline)
         start: Any = find_solver("lego")().solve(instance) if self.warm_start else None
@@ -77,7 +75,7 @@ class Gurobi(Adapter[Any]):
             (instance.prize if isinstance(instance, OP) else lengths).max(), _TOP
         ).factor
         start, edges, beyond = (
-            self._first_solution(instance),
+            self._first_solution(instance, deadline),
             np.argwhere(np.triu(lengths + 1, 1)),
             np.inf,
         )
@@ -104,10 +102,12 @@ class Gurobi(Adapter[Any]):
         visits = [0] * (not instance.has_depot) + walk(edges, counts)
         return Answer(Routes.from_lists([visits]), optimal=[optimal], bound=[bound])
 
-    def _first_solution(self, instance: Instances) -> Floats | None:
+    def _first_solution(self, instance: Instances, deadline: float) -> Floats | None:
         if self.warm_start or isinstance(instance, TSP):
             search = find_solver("ruin-recreate")().changed(
-                iterations=_START_ITERATIONS_PER_NODE * instance.nodes, seed=self.seed
+                iterations=_START_ITERATIONS_PER_NODE * instance.nodes,
+                time=self.time and seconds_until(deadline),
+                seed=self.seed,
             )
             with suppress(NoSolution):
                 answer = search.solve(instance)

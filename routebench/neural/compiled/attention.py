@@ -10,8 +10,8 @@ import numpy as np
 
 from routebench.common.arrays import Singles
 from routebench.kernels.compiling import helper, kernel, subroutine
+from routebench.kernels.processor import WIDE_REGISTERS
 from routebench.kernels.vectors import (
-    WIDE_REGISTERS,
     Vec,
     add_folded,
     lane_max,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from routebench.common.arrays import Singles
-from routebench.kernels.vectors import WIDE_REGISTERS
+from routebench.kernels.processor import WIDE_REGISTERS
 from routebench.neural.architecture import WIDTH
 from routebench.neural.compiled.arranging import Decoder
 from routebench.neural.compiled.numerics import aligned, unset

@@ -5,8 +5,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from routebench.common.arrays import Singles, Words
 from routebench.kernels.compiling import helper, subroutine
+from routebench.kernels.processor import WIDE_REGISTERS
 from routebench.kernels.vectors import (
-    WIDE_REGISTERS,
     Vec,
     add_folded,
     fold_sum,

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from routebench.common.arrays import Floats
-from routebench.kernels.vectors import SHORT_PRODUCTS
+from routebench.kernels.processor import SHORT_PRODUCTS
 from routebench.neural.architecture import WIDTH, Architecture, Weights
 from routebench.neural.compiled.model import CompiledModel
 from routebench.neural.compiled.pairs import pack_pairs

@@ -1,8 +1,10 @@
 """The course of a training run: steps, epochs, checkpoints, the log, and taking it up again."""
 
 import csv
+import hashlib
 import io
 import logging
+import os
 import time
 from collections.abc import Callable
 from dataclasses import asdict
@@ -14,6 +16,7 @@ from numba.core.event import install_timer
 
 from routebench.common.errors import InputError
 from routebench.common.files import remove_abandoned_drafts, write_text
+from routebench.common.paths import portable
 from routebench.common.wording import duration
 from routebench.neural.training.record import CHECKPOINT, Record, read_record
 from routebench.neural.training.stopping import signals_put_off
@@ -83,9 +86,13 @@ def _take_up(trainer: Trainer, recipe: dict[str, Any], folder: Path, init: Path 
         if init is not None:
             trainer.start_from(init)
         folder.mkdir(parents=True, exist_ok=True)
-        return Record(recipe, init=checksum(weights_file(init)) if init else "")
+        if init is None:
+            return Record(recipe, init="")
+        return Record(recipe, init=checksum(weights_file(init)), init_name=_name_digest(init))
     record = read_record(folder)
-    if init and init.exists() and record.init not in (None, checksum(weights_file(init))):
+    if init and not init.exists():
+        _excuse_missing(init, record, folder)
+    elif init and record.init not in (None, checksum(weights_file(init))):
         raise InputError(
             f"{folder} holds a run that did not start from the weights in {init}; "
             "choose another --output, or leave --init out to go on with it"
@@ -105,6 +112,21 @@ def _take_up(trainer: Trainer, recipe: dict[str, Any], folder: Path, init: Path 
     log.info(f"{'already finished, at' if finished else 'going on from'} step {record.step:,}")
     record.recipe = recipe
     return record
+
+
+def _name_digest(init: Path) -> str:
+    """Models are passed on with their record, and should not tell of the user's folders."""
+    return hashlib.sha256(os.fsencode(portable(init))).hexdigest()[:12]
+
+
+def _excuse_missing(init: Path, record: Record, folder: Path) -> None:
+    """The weights that a run started from may be gone. Any other name is a mistake."""
+    if record.init == "" or record.init_name not in (None, _name_digest(init)):
+        raise InputError(
+            f"there is no file {init}, and the run in {folder} did not start from it; "
+            "leave --init out to go on with that run"
+        )
+    log.warning(f"there is no file {init}; going on from the checkpoint in {folder}")
 
 
 def _note(record: Record, epoch: int, figures: dict[str, float]) -> None:

@@ -5,10 +5,10 @@ from itertools import chain
 from typing import Any
 
 import torch
-from llvmlite.binding import get_host_cpu_features
 from torch import Tensor, nn
 
 from routebench.common.errors import InputError
+from routebench.kernels.processor import HAS_BFLOAT16
 from routebench.neural.tensors.threads import are_threads_lent, share_out
 from routebench.neural.training.team import Team
 
@@ -16,7 +16,7 @@ _MAX_NORM = 1.0
 _MOMENTUM = 0.95
 # The polynomial of Jordan et al. (2024), which drives all singular values towards 1.
 _QUINTIC, _ROUNDS = (3.4445, -4.7750, 2.0315), 5
-_CPU_TYPE = torch.bfloat16 if get_host_cpu_features().get("avx512bf16") else torch.float32
+_CPU_TYPE = torch.bfloat16 if HAS_BFLOAT16 else torch.float32
 
 
 class Muon(torch.optim.Optimizer):

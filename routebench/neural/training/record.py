@@ -21,6 +21,8 @@ class Record:
     metrics: list[dict[str, float]] = field(default_factory=list)
     # The checksum of the weights that it started from: empty for none, and None if not recorded.
     init: str | None = None
+    # A digest of their path, which may lead nowhere by the time that the run goes on.
+    init_name: str | None = None
 
 
 def read_record(folder: Path) -> Record:

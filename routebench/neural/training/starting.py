@@ -1,5 +1,6 @@
 """The weights that a run starts from, and the options that follow from them."""
 
+import logging
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from routebench.neural.weights import (
     weights_file,
 )
 
+log = logging.getLogger(__name__)
+
 
 def plan(
     problem: str, folder: Path, init: str | Path | None, options: dict[str, Any]
@@ -24,9 +27,10 @@ def plan(
     record = read_record(folder) if (folder / CHECKPOINT).exists() else None
     try:
         start = None if init is None else _locate(init, problem, options)
-    except Skip:
-        if record is None:
+    except Skip as skip:
+        if record is None or record.init == "":
             raise
+        log.warning(f"--init {init} is not used ({skip}); going on from the checkpoint")
         start = None
     network = {}
     if record and (init or record.init):

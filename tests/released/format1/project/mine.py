@@ -1,0 +1,2 @@
+def solve(instance):
+    return instance.coords[:, 0].argsort()
