@@ -8,7 +8,6 @@ import click
 from routebench.cli import options
 from routebench.cli.output import deliver
 from routebench.common.errors import InputError
-from routebench.common.files import require_writable
 
 if TYPE_CHECKING:
     from routebench.api.solving import Solution
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
 def solve(file: Path, as_json: bool, output: Path | None, plot: Path | None, **chosen: Any) -> int:
     """Solve one instance file."""
     from routebench.api.solving import solve
+    from routebench.common.files import require_writable
     from routebench.reporting.plain import printable
 
     require_writable(plot, output)
@@ -98,6 +98,7 @@ def check(**chosen: Any) -> int:
 def generate(output: Path, limit: int | None, **chosen: Any) -> None:
     """Write generated instances to a file."""
     from routebench.api.inputs import generate
+    from routebench.common.files import require_writable
     from routebench.datasets.generated import InstanceSet
     from routebench.problems.batch import SET_SIZE
 

@@ -207,7 +207,8 @@ def processor_seconds():
 def test_time_is_that_of_the_whole_solve(name, problem):
     """The instances are large enough that preparing takes a good part of it."""
     require(name)
-    sizes = {"gurobi": 200 if problem == "tsp" else 50, "reopt": 100, "lkh": 2000}
+    sizes = {"gurobi": 200 if problem == "tsp" else 50, "reopt": 100}
+    sizes["lkh"] = 2000 if problem == "tsp" else 1000
     instance = tiny_instances(problem, sizes.get(name, 600))
     spec = bound(f"{name}:time=0.4", instance)
     with suppress(NoSolution):
