@@ -6,6 +6,7 @@ import numpy as np
 
 from routebench.common.arrays import Floats
 from routebench.problems.deliveries import Deliveries
+from routebench.solver.slack import LOAD_SLACK, ROUTE_LENGTH_SLACK
 
 
 class Limits(NamedTuple):
@@ -18,7 +19,6 @@ class Limits(NamedTuple):
 
     @classmethod
     def of(cls, instances: Deliveries) -> Self:
-        # A sum of fractions may pass an exact fit by a rounding error.
-        capacity = instances.capacity + 1e-6 * instances.load_slack()
-        max_length = np.asarray(instances.length_limit() * (1 + 1e-11))
+        capacity = instances.capacity + LOAD_SLACK * instances.load_slack()
+        max_length = np.asarray(instances.length_limit() * (1 + ROUTE_LENGTH_SLACK))
         return cls(instances.demand, capacity, max_length, instances.stop_time())

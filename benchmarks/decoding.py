@@ -19,8 +19,8 @@ import routebench
 from routebench import InstanceSet
 from routebench.datasets.generated import PAPER_PROBLEMS
 from routebench.kernels.processor import HAS_BFLOAT16
-from routebench.neural.compiled.model import CompiledModel
-from routebench.neural.rules import rules_for
+from routebench.neural.decoding.cpu.backend import CompiledBackend
+from routebench.neural.decoding.rules import rules_for
 from routebench.neural.weights import load_weights
 from routebench.solver.spec import parse_specs
 
@@ -93,7 +93,7 @@ def beside_rl4co(peer, instances, folder, device):
 
 def encoder_seconds(weights, instances):
     model, features = (
-        CompiledModel(weights),
+        CompiledBackend(weights),
         rules_for(instances.first(300), weights.architecture).features,
     )
     model.encode(features[:1])

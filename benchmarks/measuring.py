@@ -31,7 +31,8 @@ def hold(what, value, relation, target):
     met = _RELATIONS[relation](value, target)
     print(f"{what:72} {value:10.5g} {relation:2} {target:<9.5g} {'met' if met else 'MISSED'}")
     sys.stdout.flush()
-    _missed.extend([what] * (not met))
+    if not met:
+        _missed.append(what)
 
 
 def conclude():

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from routebench.common.paths import cache_folder
-from routebench.neural.architecture import WIDTH
+from routebench.neural.models.attention_shapes import WIDTH
 
 REQUIREMENTS = "torch==2.13.0", "rl4co==0.7.0"
 

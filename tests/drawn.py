@@ -1,25 +1,36 @@
 """A seeded network, and solutions that it has drawn."""
 
-from collections import namedtuple
+from typing import Any, NamedTuple
 
 import torch
 
 from routebench.datasets.generated import tiny_instances
-from routebench.neural.policy import SAMPLE, Policy
-from routebench.neural.rules import rules_for
-from routebench.neural.training.sampling import Minibatch, sample
+from routebench.neural.decoding.config import SAMPLE, DecodeConfig
+from routebench.neural.decoding.rules import rules_for
+from routebench.neural.models.base import new_network
+from routebench.neural.training.backend import Minibatch
 
-Sampled = namedtuple("Sampled", "network encoded batch drawn")
+
+class Sampled(NamedTuple):
+    backend: Any
+    network: Any
+    encoded: Any
+    batch: Any
+    drawn: Any
+
+    def log_probs(self, drawn, chosen=None, *, known=False):
+        """Computed anew, unless those that the sampler reported are taken as `known`."""
+        drawn = drawn if known else drawn._replace(probs=None)
+        return self.backend.log_probs(self.encoded, self.batch, drawn, chosen)
 
 
-def sampled(build, shape, n=9, count=4):
+def sampled(backend, shape, n=9, count=4):
     torch.manual_seed(0)
-    network, instances = build(shape), tiny_instances(shape.problem, n, count=count)
+    network, instances = new_network(shape), tiny_instances(shape.problem, n, count=count)
     for name, tensor in network.named_parameters():
         if "norm" in name:  # Or they would all be 0 or 1, and hide a mistake.
             tensor.data += 0.1 * torch.randn_like(tensor)
-    rules = rules_for(instances, shape)
-    batch = Minibatch(instances, rules, torch.device("cpu"))
-    encoded = network.encode(batch.features)
-    drawn = sample(network, encoded, batch, Policy(SAMPLE, 3, keep_all=True))
-    return Sampled(network, encoded, batch, drawn)
+    batch = Minibatch(instances, rules_for(instances, shape), torch.device("cpu"))
+    encoded = backend.encode(network, batch)
+    drawn = backend.sample(encoded, batch, DecodeConfig(SAMPLE, 3, keep_all=True))
+    return Sampled(backend, network, encoded, batch, drawn)

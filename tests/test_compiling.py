@@ -12,10 +12,10 @@ from routebench.kernels.caching import source_digest
 @pytest.mark.parametrize(
     ("module", "edited", "matters"),
     [
-        ("neural.compiled.following", "attention.py", True),  # It takes one constant from there.
-        ("neural.compiled.norms", "architecture.py", True),
-        ("baselines.search.ruin_recreate.anneal", "model.py", True),
-        ("neural.compiled.norms", "replay.py", False),
+        ("neural.training.cpu.trajectories", "attention.py", True),  # For one constant.
+        ("neural.decoding.cpu.norms", "attention_shapes.py", True),
+        ("baselines.search.ruin_recreate.anneal", "data.py", True),
+        ("neural.decoding.cpu.norms", "log_probs.py", False),
     ],
 )
 def test_compiled_code_is_kept_under_all_that_it_draws_on(module, edited, matters, monkeypatch):

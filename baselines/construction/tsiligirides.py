@@ -12,10 +12,9 @@ from routebench.kernels.distances import Space, distance, distances_from, spaces
 from routebench.kernels.randomness import streams, uniform
 from routebench.kernels.selection import first_largest
 from routebench.problems import END, OP, Routes
+from routebench.solver.slack import PAPER_LENGTH_MARGIN
 
 _CANDIDATES = 4
-# Kool et al. add 1e-6 to distances and keep it in hand, on instances in the unit square.
-_MARGIN = 1e-6
 
 
 def construct(instances: OP, samples: int, seed: int) -> Routes:
@@ -27,7 +26,7 @@ def construct(instances: OP, samples: int, seed: int) -> Routes:
 
 @helper
 def _margin(limit: float) -> float:
-    return _MARGIN * min(limit, 1.0) + 1e-30
+    return PAPER_LENGTH_MARGIN * min(limit, 1.0) + 1e-30
 
 
 @helper

@@ -106,7 +106,7 @@ def enumerate_best(instance: Instances) -> Routes:
             [
                 stop
                 for node, cut in zip(order, (False, *cuts), strict=True)
-                for stop in [0] * cut + [node]
+                for stop in ([0, node] if cut else [node])
             ]
             for order in orders[1:]
             for cuts in product((False, True), repeat=len(order) - 1)

@@ -36,8 +36,8 @@ def install() -> Path:
     log.warning(_TERMS)
     if program().exists():
         return program()
-    for tool in (tool for tool in ("make", "cc") if not shutil.which(tool)):
-        raise InputError(f"building Concorde needs `{tool}`, which is not on PATH")
+    if missing := [tool for tool in ("make", "cc") if not shutil.which(tool)]:
+        raise InputError(f"building Concorde needs `{missing[0]}`, which is not on PATH")
     program().parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as folder:
         built = _build(_unpack(_download(Path(folder)), Path(folder)))

@@ -20,7 +20,7 @@ class HGS(Adapter[CVRP]):
     """After `iterations` without improvement it stops, or restarts if it has `time` left."""
 
     problems = ("cvrp",)
-    handles = frozenset(Trait) - {Trait.ASYMMETRIC}
+    handles = frozenset({Trait.NO_COORDINATES, Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT})
     max_n = 10_000
     package, extra = "hygese", "hgs"
 

@@ -12,6 +12,7 @@ from routebench.common.errors import NoSolution, Skip
 from routebench.formats.tsplib import numbered, tsplib_text
 from routebench.problems import CVRP, TSP, Instances, Routes, Trait
 from routebench.problems.routes import by_route, join_routes
+from routebench.solver.interface import ANY_GEOMETRY
 
 from .adapter import Adapter, find_program, installed, program_version
 from .lkh_process import PROBLEM, run_lkh, through_package
@@ -36,7 +37,7 @@ class LKH(Adapter[TSP | CVRP]):
     """
 
     problems = ("tsp", "cvrp")
-    handles = frozenset(Trait)
+    handles = ANY_GEOMETRY | {Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT}
     licence = "research and non-commercial use only"
     package, extra = "lkhpy", "lkh"
 
@@ -52,8 +53,8 @@ class LKH(Adapter[TSP | CVRP]):
         refuse_large_matrix(instances)
         if not (program := find_program("ROUTEBENCH_LKH", "LKH", "lkh")):
             try:
-                for trait in instances.traits() & _BEYOND_THE_WHEEL:
-                    raise Skip(f"the lkhpy wheel does not handle {trait}; use another solver")
+                if beyond := instances.traits() & _BEYOND_THE_WHEEL:
+                    raise Skip(f"the lkhpy wheel does not handle {min(beyond)}; use another solver")
                 return super().bind(instances)
             except Skip as skip:
                 raise Skip(f"{skip}, or put your own LKH on PATH") from None

@@ -8,8 +8,8 @@ import numpy as np
 from routebench.common.errors import NoSolution
 from routebench.problems import CVRP, OP, PCTSP, Instances, Routes, Trait
 from routebench.problems.routes import join_routes
-from routebench.problems.tolerances import TOLERANCE
-from routebench.solver.interface import Group
+from routebench.solver.interface import ANY_GEOMETRY, Group
+from routebench.solver.slack import INTEGER_SLACK
 
 from .adapter import Adapter, seconds_until
 from .scaling import Lengths, Scale, fleet_size, scaled_lengths, scaled_loads
@@ -29,7 +29,7 @@ class ORTools(Adapter[Instances]):
     """
 
     problems = ("tsp", "cvrp", "op", "pctsp")
-    handles = frozenset(Trait)
+    handles = ANY_GEOMETRY | {Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT}
     max_n = 5000
     licence = "Apache-2.0"
     package = "ortools"
@@ -73,7 +73,7 @@ class ORTools(Adapter[Instances]):
             index = model.Start(vehicle)
             while not model.IsEnd(index := solution.Value(model.NextVar(index))):
                 route.append(manager.IndexToNode(index))
-        return Routes.from_lists([[0] * (not instance.has_depot) + join_routes(routes)])
+        return Routes.from_lists([join_routes(routes) if instance.has_depot else [0, *routes[0]]])
 
     def _settings(self, instance: Instances, deadline: float) -> Any:
         from ortools.constraint_solver import pywrapcp
@@ -103,7 +103,7 @@ def _require_prize(model: Any, instance: PCTSP) -> None:
     prize = np.minimum(instance.prize[0], instance.min_prize[0])
     scale = Scale.of(np.append(prize, instance.min_prize), _AMOUNT_TOP)
     whole = scale.down(prize)
-    due = min(scale.up(instance.min_prize[0] * (1 - TOLERANCE / 2)), int(whole.sum()))
+    due = min(scale.up(instance.min_prize[0] * (1 - INTEGER_SLACK)), int(whole.sum()))
     model.AddVectorDimension(whole.tolist(), int(whole.sum()), True, "prize")
     model.GetDimensionOrDie("prize").CumulVar(model.End(0)).SetMin(due)
 

@@ -8,6 +8,7 @@ from typing import Any
 from routebench.common.errors import NoSolution
 from routebench.problems import CVRP, Routes, Trait
 from routebench.problems.routes import join_routes
+from routebench.solver.interface import ANY_GEOMETRY
 
 from .adapter import Adapter
 from .scaling import fleet_size, scaled_lengths, scaled_loads
@@ -20,7 +21,7 @@ _USUAL_ITERATIONS = 10_000
 @dataclass(kw_only=True)
 class PyVRP(Adapter[CVRP]):
     problems = ("cvrp",)
-    handles = frozenset(Trait)
+    handles = ANY_GEOMETRY | {Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT}
     max_n = 10_000
     package, extra = "pyvrp", "hgs"
 

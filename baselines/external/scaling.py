@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from routebench.common.arrays import Floats
 from routebench.problems import OP, TSP, Instances
 from routebench.problems.deliveries import Deliveries
-from routebench.problems.tolerances import TOLERANCE
+from routebench.solver.slack import INTEGER_SLACK
 
 Wholes = NDArray[np.int64]
 
@@ -69,8 +69,7 @@ def scaled_lengths(instance: Instances, top: float) -> Lengths:
     limit = min(instance.max_length[0], (matrix.max() + service) * instance.nodes * 2)
     matrix = np.minimum(matrix, np.ceil(2 * limit) if limit >= 1 else 2 * limit or np.inf)
     scale = Scale.of(np.append(matrix, service), top)
-    # A part of the checker's tolerance makes up for the rounding, so that an exact fit passes.
-    roomy = limit if scale.exact else limit * (1 + TOLERANCE / 2)
+    roomy = limit if scale.exact else limit * (1 + INTEGER_SLACK)
     return Lengths(scale.up(matrix), scale, scale.down(roomy), scale.up(service))
 
 
@@ -97,7 +96,7 @@ def scaled_loads(instance: Deliveries, top: float) -> tuple[Wholes, int]:
         )
         demand, capacity = demand / common, capacity / common
     scale = Scale.of(np.append(demand, capacity), top)
-    room = scale.down(capacity * (1 + TOLERANCE / 2 * bool(instance.load_slack()[0])))
+    room = scale.down(capacity * (1 + INTEGER_SLACK) if instance.load_slack()[0] else capacity)
     return np.minimum(scale.up(demand), room), room
 
 

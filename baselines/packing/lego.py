@@ -8,8 +8,8 @@ import numpy as np
 
 from routebench.common.arrays import Ints
 from routebench.kernels.compiling import helper, kernel
-from routebench.kernels.fitting import least_growth, reach_with, surface
-from routebench.kernels.stacking import (
+from routebench.packing.fitting import least_growth, reach_with, surface
+from routebench.packing.stacking import (
     TURNS,
     Stacks,
     is_next,

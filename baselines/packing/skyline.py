@@ -9,9 +9,9 @@ import numpy as np
 
 from routebench.common.arrays import Floats, Ints, Words
 from routebench.kernels.compiling import helper, kernel, subroutine
-from routebench.kernels.fitting import ceiling, contact, frame_around, least_growth
 from routebench.kernels.randomness import below, streams, uniform
-from routebench.kernels.stacking import (
+from routebench.packing.fitting import contact, frame_around, least_growth, upper_bound
+from routebench.packing.stacking import (
     TURNS,
     Stacks,
     Triple,
@@ -62,7 +62,7 @@ def _vary(stacks: Stacks, slot: int, order: Ints, stretch: Floats, best: float, 
         order[a], order[b] = order[b], order[a]
     if uniform(rng) < 0.2:
         # No frame that is longer than this on one axis can beat the best.
-        most = 4 * (1 - max(best, 0.5)) * stacks.gauges[slot].side
+        most = 4 * (1 - max(best, 0.5)) * stacks.status[slot].side
         stretch[0] = stretch[1] = stretch[2] = 0
         stretch[below(rng, 2) * 2 if stacks.flat else below(rng, 3)] = most * (2 * uniform(rng) - 1)
 
@@ -72,13 +72,13 @@ def _fill(
     stacks: Stacks, slot: int, order: Ints, stretch: Floats, best: float, moves: Ints
 ) -> tuple[float, float]:
     """Return the score, and to break ties the volume that went in before the frame last grew."""
-    gauges, packed, in_time = stacks.gauges[slot], 0.0, 0.0
+    status, packed, in_time = stacks.status[slot], 0.0, 0.0
     aim = 0.0, 0.0, 0.0
     if max(stretch[0], stretch[1], stretch[2]) > 0:
         aim = (
-            _aim(gauges.side, stretch[0]),
-            _aim(gauges.side, stretch[1]),
-            _aim(gauges.side, stretch[2]),
+            _aim(status.side, stretch[0]),
+            _aim(status.side, stretch[1]),
+            _aim(status.side, stretch[2]),
         )
     for _ in order:
         x, y, z = frame_around(stacks, slot)
@@ -91,10 +91,10 @@ def _fill(
                     break
             move = moves[0]
         place(stacks, slot, move)
-        packed += stacks.items[gauges.instance, stacks.boxes[slot, gauges.placed - 1].tag].volume
-        if ceiling(stacks, slot) < best:
+        packed += stacks.items[status.instance, stacks.boxes[slot, status.placed - 1].tag].volume
+        if upper_bound(stacks, slot) < best:
             break
-    return ceiling(stacks, slot), in_time
+    return upper_bound(stacks, slot), in_time
 
 
 @helper
@@ -105,12 +105,12 @@ def _aim(side: float, stretch: float) -> float:
 @subroutine
 def _best_fit(stacks: Stacks, slot: int, order: Ints, frame: Triple) -> int:
     """In the lowest corner where anything fits: the box that fills it out and lines up best."""
-    gauges, corners, best, chosen = stacks.gauges[slot], stacks.corners[slot], -1, -1
-    for k in range(gauges.corners):
+    status, corners, best, chosen = stacks.status[slot], stacks.corners[slot], -1, -1
+    for k in range(status.corners):
         if chosen >= 0 and not same_corner(corners[k - 1], corners[k]):
             break
         for item in order:
-            record = stacks.items[gauges.instance, item]
+            record = stacks.items[status.instance, item]
             for turn in range(record.turns if stacks.waiting[slot, item] else 0):
                 if fits(stacks, slot, corners[k], record.extents[turn], frame):
                     move = move_of(stacks, item, turn, k)
@@ -118,7 +118,7 @@ def _best_fit(stacks: Stacks, slot: int, order: Ints, frame: Triple) -> int:
                     fit = min(contact(stacks, slot, low, high).level, 2)
                     for axis in range(3):
                         gap = min(corners[k].high[axis], frame[axis]) - high[axis]
-                        fit += (1 + (axis < 2)) * (gap <= gauges.slack)
+                        fit += (1 + (axis < 2)) * (gap <= status.slack)
                     if fit > best:
                         best, chosen = fit, move
     return chosen

@@ -12,6 +12,7 @@ from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.distances import Space
 from routebench.kernels.randomness import below, streams, uniform
 from routebench.problems import END, OP, Metric, Routes
+from routebench.solver.slack import TOUR_SLACK
 
 from .tour_moves import cheapest_insertion, insert
 
@@ -20,7 +21,7 @@ _FIRST_SPREAD, _MUTATION_SPREAD, _MUTATION_RATE = 10.0, 7.0, 0.5
 
 
 def search(instances: OP, iterations: int, seed: int) -> Routes:
-    limit, rng = instances.max_length[0] * (1 + 1e-9), streams(instances, seed)[0]
+    limit, rng = instances.max_length[0] * (1 + TOUR_SLACK), streams(instances, seed)[0]
     lengths = instances.distance_matrix()[0]
     return Routes(_evolve(lengths, instances.prize[0], limit, iterations, rng)[None, 1:])
 

@@ -14,6 +14,7 @@ from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.distances import Space, distance
 from routebench.kernels.randomness import below, streams
 from routebench.problems import PCTSP, Metric, Routes, Trait
+from routebench.solver.slack import TOUR_SLACK
 
 from .tour_moves import cheapest_insertion, insert, or_opt, swap_stretches, tour_length, two_opt
 
@@ -25,7 +26,7 @@ _LEAST_GAIN = 1e-12
 
 def search(instances: PCTSP, iterations: int, seed: int) -> Routes:
     prize, directed = instances.prize[0], Trait.ASYMMETRIC in instances.traits()
-    due = min(instances.min_prize[0], prize.sum()) * (1 - 1e-9)
+    due = min(instances.min_prize[0], prize.sum()) * (1 - TOUR_SLACK)
     case = _Case(instances.distance_matrix()[0], prize, instances.penalty[0], due, directed)
     return Routes(_search(case, iterations, streams(instances, seed)[0])[None])
 

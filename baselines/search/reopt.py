@@ -41,8 +41,8 @@ class Reopt(Solver[SPCTSP]):
         spec, *others = parse_specs(self.planner)
         if others or "pctsp" not in spec.solver.problems:
             raise InputError(f"reopt's planner must be one solver of pctsp, not {self.planner}")
-        for key in bound._budgets().keys() - spec.solver.parameters().keys() - {"seed"}:
-            raise InputError(f"reopt's planner, {spec.name}, takes no {key}")
+        if foreign := bound._budgets().keys() - spec.solver.parameters().keys() - {"seed"}:
+            raise InputError(f"reopt's planner, {spec.name}, takes no {min(foreign)}")
         first = instances[:1]
         bound._planner = spec.bind(_remainder(first, first.distance_matrix()[0], [1], 1.0)[0])
         return bound

@@ -45,28 +45,28 @@ def train(
     import torch
 
     from routebench.neural.training import loop
-    from routebench.neural.training.team import Team
+    from routebench.neural.training.distributed import ProcessGroup
 
     threads = torch.get_num_threads()
-    with closing(Team(choose_device(device))) as team, torch.random.fork_rng([]):
+    with closing(ProcessGroup(choose_device(device))) as group, torch.random.fork_rng([]):
         torch.manual_seed(recipe.seed)
-        torch.set_num_threads(workers or max(usable_cores() // team.size, 1))
+        torch.set_num_threads(workers or max(usable_cores() // group.size, 1))
         torch.set_flush_denormal(True)  # Peaked attention is full of them, and they are slow.
         try:
-            with steps_bar(recipe.epochs * recipe.steps, shown=team.leads) as on_step:
+            with steps_bar(recipe.epochs * recipe.steps, shown=group.is_leader) as on_step:
                 given = Path(output), start, time or inf, on_step
-                record = loop.run(_trainer(recipe, team), recipe, team, *given)
+                record = loop.run(_trainer(recipe, group), recipe, group, *given)
         finally:
             torch.set_num_threads(threads)
             torch.set_flush_denormal(False)
     return pd.DataFrame(record.metrics)
 
 
-def _trainer(recipe: Any, team: Any) -> Any:
+def _trainer(recipe: Any, group: Any) -> Any:
     if isinstance(recipe, SelfPlayRecipe):
         from routebench.neural.training.self_play import SelfPlayTrainer
 
-        return SelfPlayTrainer(recipe, team)
+        return SelfPlayTrainer(recipe, group)
     from routebench.neural.training.routing import RoutingTrainer
 
-    return RoutingTrainer(recipe, team)
+    return RoutingTrainer(recipe, group)

@@ -31,7 +31,7 @@ def _(found: Routes, loaded: Loaded[Any]) -> dict[str, Any]:
 def _(found: Placements, loaded: Loaded[Any]) -> dict[str, Any]:
     """Its one route is the order of loading."""
     boxes = records(loaded, found) if found.lengths()[0] else []
-    return {"routes": [[box["id"] for box in boxes]] * bool(boxes), "placements": boxes}
+    return {"routes": [[box["id"] for box in boxes]] if boxes else [], "placements": boxes}
 
 
 @singledispatch

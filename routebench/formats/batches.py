@@ -20,8 +20,7 @@ from routebench.formats.loaded import (
     build,
     packings,
 )
-from routebench.problems import ROUTING, Batch, Instances, Metric
-from routebench.problems.batch import SCALARS
+from routebench.problems import ROUTING, SCALARS, Batch, Instances, Metric
 from routebench.problems.generators import with_depot
 
 # Each problem's arrays under rl4co's names, in the order of the fields of a pickled record.

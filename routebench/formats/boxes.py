@@ -46,8 +46,7 @@ def read_boxes(path: Path, options: ReadOptions) -> Loaded[Packing]:
     if len(edges) > 3:
         raise InputError("a box has three edges, not all of length, width, depth and height")
     data: dict[str, Any] = {"sizes": sheet.complete(edges)}
-    for row in sheet.cells.index[(data["sizes"] <= 0).any(axis=1)]:
-        raise InputError(f"row {row} has an edge that is not above zero")
+    sheet.refuse_rows((data["sizes"] <= 0).any(axis=1), "has an edge that is not above zero")
     if "weight" in sheet and sheet.cells["weight"].any():
         data["weight"] = sheet.complete(["weight"])[:, 0]
     if limits := [_rotations(sheet, column) for column in _WORDS if column in sheet]:
@@ -71,8 +70,8 @@ def _counts(sheet: Sheet) -> list[int]:
     counts = (
         sheet.complete(["quantity"])[:, 0] if "quantity" in sheet else np.ones(len(sheet.cells))
     )
-    for row in sheet.cells.index[(counts < 0) | (counts % 1 != 0)]:
-        raise InputError(f"row {row} has a quantity that is not a whole number of boxes")
+    uncountable = (counts < 0) | (counts % 1 != 0)
+    sheet.refuse_rows(uncountable, "has a quantity that is not a whole number of boxes")
     if counts.sum() > Packing.max_n:
         raise InputError(f"{counts.sum():,.0f} boxes are more than the limit of {Packing.max_n:,}")
     return [int(count) for count in counts]

@@ -8,7 +8,7 @@ from routebench.common.errors import InputError
 from routebench.common.files import replacing, write_text
 from routebench.formats import batches, tsplib
 from routebench.formats.loaded import Loaded, ReadOptions, reading
-from routebench.problems import PACKING, Batch, Packing
+from routebench.problems import PACKING, Batch, Placements, Routes
 
 TSPLIB_SUFFIXES = (".tsp", ".atsp", ".vrp", ".oplib")
 SHEET_SUFFIXES = (".csv", ".tsv")
@@ -60,7 +60,8 @@ def write_instances(instances: Batch, path: Path) -> list[Path]:
     from routebench.formats.boxes import boxes_text
     from routebench.formats.stops import stops_text
 
-    as_sheet: Any = boxes_text if isinstance(instances, Packing) else stops_text
+    writers: dict[type, Any] = {Routes: stops_text, Placements: boxes_text}
+    as_sheet = writers[instances.form]
     count, digits = len(instances), len(str(len(instances) - 1))
     paths = (
         [path.with_stem(f"{path.stem}-{k:0{digits}}") for k in range(count)]

@@ -1,7 +1,7 @@
-"""Holding a solution file against an instance file."""
+"""Checking a solution file against an instance file."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import nan
@@ -13,7 +13,7 @@ from routebench.formats.instances import SHEET_SUFFIXES, TSPLIB_SUFFIXES, read_i
 from routebench.formats.loaded import Loaded, NodeId, ReadOptions
 from routebench.formats.packings import read_packing
 from routebench.formats.solutions import Statement, Written, read_solution
-from routebench.problems import PROBLEMS, Packing, Solutions
+from routebench.problems import PROBLEMS, Placements, Routes, Solutions
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,19 @@ class Finding:
 
 
 def judge(instance: Path, loaded: Loaded[Any], solution: Path, options: ReadOptions) -> Finding:
-    if isinstance(loaded.instances, Packing):
-        try:
-            return _held(loaded, *read_packing(solution, loaded), loaded.ids)
-        except KeyError as error:
-            return Finding(nan, loaded.convention, f"box {error.args[0]} does not exist")
+    return _JUDGES[loaded.instances.form](instance, loaded, solution, options)
+
+
+def _judge_packing(_: Path, loaded: Loaded[Any], solution: Path, options: ReadOptions) -> Finding:
+    try:
+        return _held(loaded, *read_packing(solution, loaded), loaded.ids)
+    except KeyError as error:
+        return Finding(nan, loaded.convention, f"box {error.args[0]} does not exist")
+
+
+def _judge_routes(
+    instance: Path, loaded: Loaded[Any], solution: Path, options: ReadOptions
+) -> Finding:
     written = _read_routes(solution)
     finding = _judge(loaded, written)
     if not finding.valid and written.numbering == "places":
@@ -58,6 +66,9 @@ def judge(instance: Path, loaded: Loaded[Any], solution: Path, options: ReadOpti
     return replace(
         finding, fault=f"{finding.fault}; it fits --distances {distances}", fits=distances
     )
+
+
+_JUDGES: dict[type, Callable[..., Finding]] = {Routes: _judge_routes, Placements: _judge_packing}
 
 
 def _read_routes(path: Path) -> Written:

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from math import isnan, nan
 from pathlib import Path
+from typing import Any
 
 from routebench.common.errors import InputError
 from routebench.common.files import is_same_file
 from routebench.formats.instances import SUFFIXES, read_instances
 from routebench.formats.judging import judge
 from routebench.formats.loaded import Loaded, ReadOptions, reading
-from routebench.problems import Batch, Instances
+from routebench.problems import Batch
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ def read_known(path: Path) -> dict[str, float]:
     return dict(zip(stems, values, strict=True))
 
 
-def known_beside(path: Path, loaded: Loaded[Batch], options: ReadOptions, listed: float) -> float:
+def known_beside(path: Path, loaded: Loaded[Any], options: ReadOptions, listed: float) -> float:
     """The best of a folder's listed value and the solutions beside the file, or NaN."""
     values = list(_from_solutions(path, loaded, options))
     instance = loaded.instances
@@ -46,14 +47,14 @@ def known_beside(path: Path, loaded: Loaded[Batch], options: ReadOptions, listed
     if instance.name == "sdvrp" or isnan(listed):
         pass
     elif (
-        not isinstance(instance, Instances)
+        not instance.has_distances
         or (listed.is_integer() if by_the_book else not (listed.is_integer() or instance.maximise))
         or (by_the_book and not instance.whole_distances())
     ):
         values.append(listed)
     elif by_the_book and not values:
         log.warning(f"{path.name}: its listed value, {listed:g}, seems to be for --distances exact")
-    return (max if instance.maximise else min)(values, default=nan)
+    return max(values, default=nan) if instance.maximise else min(values, default=nan)
 
 
 def objective_to_keep(

@@ -9,8 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from routebench.common.errors import InputError, unknown
-from routebench.problems import PROBLEMS, Batch, Instances, Packing
-from routebench.problems.batch import SCALARS
+from routebench.problems import PROBLEMS, SCALARS, Batch, Instances, Packing
 
 DISTANCES = ("tsplib", "exact")
 MAX_MATRIX_NODES = 10_000
@@ -78,7 +77,7 @@ def reading(path: Path) -> Iterator[None]:
 def require_size(nodes: int, *, matrix: bool) -> None:
     limit = MAX_MATRIX_NODES if matrix else Instances.max_n + 1
     if nodes > limit:
-        kind = " with a distance matrix" * matrix
+        kind = " with a distance matrix" if matrix else ""
         raise InputError(f"{nodes:,} nodes are more than the limit of {limit:,}{kind}")
 
 
@@ -90,13 +89,12 @@ def build(problem: str, data: dict[str, Any], options: ReadOptions, **settings: 
         name: np.full(count, value) for name, value in given.items() if value is not None
     }
     known = {f.name: f for f in fields(PROBLEMS[problem])}
-    for name in data.keys() - known.keys():
-        raise InputError(f"{problem} cannot honour {name}")
-    for name in (name for name in known if known[name].default is MISSING and name not in data):
-        hint = f"; give it with --{name.replace('_', '-')}" if name in SCALARS else ""
-        raise InputError(
-            f"{problem} needs {name.replace('sealed', 'real')}, which is missing{hint}"
-        )
+    if foreign := sorted(data.keys() - known.keys()):
+        raise InputError(f"{problem} cannot honour {foreign[0]}")
+    if missing := [name for name in known if known[name].default is MISSING and name not in data]:
+        name = missing[0].replace("sealed", "real")
+        hint = f"; give it with --{name.replace('_', '-')}" if hasattr(options, name) else ""
+        raise InputError(f"{problem} needs {name}, which is missing{hint}")
     instances = PROBLEMS[problem](**data, **settings)
     require_size(instances.geometry.shape[1], matrix="matrix" in data)
     instances.validate()

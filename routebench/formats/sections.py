@@ -77,16 +77,14 @@ class Sections:
         values = self.numbers(section)
         if len(values) != nodes * (columns + 1):
             lines = [line for line in self._bodies[section].splitlines() if line.strip()]
-            for line in (line for line in lines if len(line.split()) != columns + 1):
-                raise InputError(
-                    f"'{line.strip()[:60]}' in {section} should be {columns + 1} numbers"
-                )
+            if odd := [line.strip() for line in lines if len(line.split()) != columns + 1]:
+                raise InputError(f"'{odd[0][:60]}' in {section} should be {columns + 1} numbers")
             raise InputError(f"DIMENSION is {nodes}, but {section} has {len(lines)} nodes")
         table = values.reshape(nodes, columns + 1)
         table = table[np.argsort(table[:, 0])]
         ids = table[:, 0]
-        for wrong in ids[(ids != np.trunc(ids)) | (ids < 0) | (np.diff(ids, prepend=-1) == 0)][:1]:
-            raise InputError(f"{section} has a repeated or impossible node number, {wrong:g}")
+        if len(wrong := ids[(ids != np.trunc(ids)) | (ids < 0) | (np.diff(ids, prepend=-1) == 0)]):
+            raise InputError(f"{section} has a repeated or impossible node number, {wrong[0]:g}")
         return [int(node) for node in ids], table[:, 1:]
 
 

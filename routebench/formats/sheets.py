@@ -66,9 +66,14 @@ class Sheet:
     def complete(self, columns: list[Any], excused: Any = False) -> Floats:
         """These columns as numbers. Only `excused` cells may be empty, and those count as 0."""
         values = self.numbers(columns)
-        for row, column in np.argwhere(np.isnan(values) & np.logical_not(excused))[:1]:
+        if len(empty := np.argwhere(np.isnan(values) & np.logical_not(excused))):
+            row, column = empty[0]
             raise InputError(f"row {self.cells.index[row]} has nothing in column {columns[column]}")
         return np.nan_to_num(values)
+
+    def refuse_rows(self, broken: Any, complaint: str) -> None:
+        if broken.any():
+            raise InputError(f"row {self.cells.index[broken][0]} {complaint}")
 
     def setting(self, column: str, unset: Any = False) -> float | None:
         """The one value that a column states for the whole instance."""
@@ -119,7 +124,8 @@ class Sheet:
 
 
 def _refuse_first(cells: Any, complaint: str) -> None:
-    for (row, column), value in cells.head(1).items():
+    if len(cells):
+        (row, column), value = next(cells.items())
         raise InputError(f"row {row}, column {column}: '{value[:40]}' {complaint}")
 
 

@@ -70,7 +70,8 @@ class Written(Statement):
             ]
             if loaded.instances.has_depot:
                 stops = _from_the_depot(stops, circular=self.numbering == "numbers")
-                stops = [(0, 0.0)] * bool(visits and stops) + stops
+                if visits and stops:
+                    stops = [(0, 0.0), *stops]
             visits += [node for node, _ in stops]
             amounts += [amount for _, amount in stops]
         routes = Routes.from_lists([visits], [amounts] if self.quantities else None)

@@ -18,8 +18,8 @@ from routebench.formats.loaded import (
     require_size,
 )
 from routebench.formats.sheets import Sheet, read_grid, read_sheet, require_distinct
-from routebench.problems import ROUTING, Instances, Metric
-from routebench.problems.batch import SCALARS
+from routebench.problems import ROUTING, SCALARS, Instances, Metric
+from routebench.problems.batch import PER_NODE
 
 _SYNONYMS = {
     "id": ("no", "nr", "node", "nodeid", "stopid", "customerid", "custno"),
@@ -33,9 +33,8 @@ _SYNONYMS = {
     "prize": ("prizes", "score", "profit", "reward"),
     "penalty": (),
     "sealed_prize": ("realprize",),
-    **dict.fromkeys(SCALARS, ()),
+    **dict.fromkeys(sorted(SCALARS), ()),
 }
-_AMOUNTS = "demand", "prize", "penalty", "sealed_prize"
 _CONSTRAINTS = {
     "time windows": r"(tw|.*window|earliest|latest).*|(ready|due|open|close|start|end)(time|date)?",
     "pickups": r"pickup.*|backhaul.*",
@@ -101,8 +100,8 @@ def _depot(sheet: Sheet) -> int:
 def _positions(sheet: Sheet) -> tuple[dict[str, Any], Metric, str]:
     if "latitude" in sheet and "longitude" in sheet:
         coords = sheet.complete(["latitude", "longitude"])
-        for row in sheet.cells.index[np.flatnonzero((np.abs(coords) > (90, 360)).any(axis=1))][:1]:
-            raise InputError(f"row {row} is not on Earth; are latitude and longitude swapped?")
+        off_earth = (np.abs(coords) > (90, 360)).any(axis=1)
+        sheet.refuse_rows(off_earth, "is not on Earth; are latitude and longitude swapped?")
         return {"coords": coords}, Metric.SPHERE, "kilometres along the Earth's surface"
     data = {"coords": sheet.complete(["x", "y"])} if "x" in sheet and "y" in sheet else {}
     return data, Metric.EXACT, "Euclidean, not rounded"
@@ -110,9 +109,10 @@ def _positions(sheet: Sheet) -> tuple[dict[str, Any], Metric, str]:
 
 def _amounts(sheet: Sheet, problem: str, depot: int) -> dict[str, Any]:
     """Columns that the chosen problem has no use for are left aside."""
-    usable = [name for name in ROUTING[problem].__dataclass_fields__ if name in sheet]
+    usable = [name for name in ROUTING[problem].array_fields() if name in sheet]
     at_depot = np.arange(len(sheet.cells))[:, None] == depot
-    data: dict[str, Any] = {n: sheet.complete([n], at_depot)[:, 0] for n in usable if n in _AMOUNTS}
+    per_node = [name for name in usable if ROUTING[problem].array_fields()[name] == PER_NODE]
+    data: dict[str, Any] = {name: sheet.complete([name], at_depot)[:, 0] for name in per_node}
     if "demand" in data and data["demand"][depot]:
         raise InputError(
             f"row {sheet.cells.index[depot]} is taken for the depot, but has a demand; "
@@ -145,8 +145,9 @@ def _places(labels: list[str], stops: Sheet) -> list[int]:
     places, count = {label.lower(): k for k, label in enumerate(labels)}, len(labels)
     named = [list(stops.cells[column].str.lower()) for column in ("id", "name") if column in stops]
     counted = [[str(first + k) for k in range(count)] for first in (0, 1)]
-    for names in (names for names in named + counted if sorted(names) == sorted(places)):
-        return [places[name] for name in names]
+    for names in named + counted:
+        if sorted(names) == sorted(places):
+            return [places[name] for name in names]
     stranger = next((label for label in labels if not any(label.lower() in n for n in named)), None)
     raise InputError(
         f"'{stranger}' is no stop's name" if stranger is not None else "it names a stop twice"

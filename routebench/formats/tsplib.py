@@ -56,8 +56,8 @@ def read_tsplib(path: Path, options: ReadOptions) -> Loaded[Instances]:
     data: dict[str, Any] = dict(arrays)
     for section in (section for section in _NODE_SECTIONS if section in file):
         listed, values = file.by_node(section, nodes, 1)
-        for stranger in sorted(set(listed) - set(ids or listed))[:1]:
-            raise InputError(f"{section} has node {stranger}, which has no coordinates")
+        if strangers := set(listed) - set(ids or listed):
+            raise InputError(f"{section} has node {min(strangers)}, which has no coordinates")
         ids, data[_NODE_SECTIONS[section]] = listed, values[:, 0]
     ids = ids or list(range(1, nodes + 1))
     data |= {name: file.number(key) for key, name in _LIMITS.items() if key in file}
@@ -70,7 +70,8 @@ def read_tsplib(path: Path, options: ReadOptions) -> Loaded[Instances]:
 
 def _problems(file: Sections) -> tuple[str, ...]:
     strange = [key for key in _CONSTRAINTS if key in file]
-    for key in strange + [name for name in file.names if name not in _UNDERSTOOD]:
+    if strange := strange or [name for name in file.names if name not in _UNDERSTOOD]:
+        key = strange[0]
         if key == "TOUR_SECTION":
             raise InputError("it holds a tour, not an instance")
         needs = f"{_CONSTRAINTS[key]} ({key})" if key in _CONSTRAINTS else key

@@ -56,9 +56,9 @@ _BY_MATRIX: dict[str, tuple[int, Callable[[Floats, Floats], Any], Callable[[Floa
 }
 # Whether a layout lists the upper triangle row by row, and whether with the diagonal.
 _TRIANGLES = {
-    f"{half}{'_DIAG' * diagonal}_{way}": ((half == "UPPER") == (way == "ROW"), diagonal)
+    f"{half}{diagonal}_{way}": ((half == "UPPER") == (way == "ROW"), bool(diagonal))
     for half in ("UPPER", "LOWER")
-    for diagonal in (False, True)
+    for diagonal in ("", "_DIAG")
     for way in ("ROW", "COL")
 }
 
@@ -71,7 +71,7 @@ class Geometry(NamedTuple):
 
 
 def read_geometry(file: Sections, nodes: int, distances: str | None) -> Geometry:
-    kind = file.word("EDGE_WEIGHT_TYPE") or "EXPLICIT" * ("EDGE_WEIGHT_SECTION" in file)
+    kind = file.word("EDGE_WEIGHT_TYPE") or ("EXPLICIT" if "EDGE_WEIGHT_SECTION" in file else "")
     if not kind:
         raise InputError("EDGE_WEIGHT_TYPE is missing")
     if kind not in (types := [*_METRICS, *_BY_MATRIX, "EXPLICIT"]):
@@ -123,6 +123,6 @@ def _explicit(file: Sections, nodes: int) -> Geometry:
     else:
         matrix = values.reshape(nodes, nodes)
     ids, arrays = None, {"matrix": matrix}
-    for section in [s for s in ("NODE_COORD_SECTION", "DISPLAY_DATA_SECTION") if s in file][:1]:
-        ids, arrays["coords"] = file.by_node(section, nodes, 2)
+    if sections := [s for s in ("NODE_COORD_SECTION", "DISPLAY_DATA_SECTION") if s in file]:
+        ids, arrays["coords"] = file.by_node(sections[0], nodes, 2)
     return Geometry(ids, arrays, Metric.MATRIX, "the file's matrix")

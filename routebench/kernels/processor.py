@@ -8,8 +8,6 @@ _FEATURES = (get_host_cpu_features() if _CHOSEN is None else _CHOSEN).split(",")
 
 # Whether there are 32 registers of 16 floats, which call for larger blocks than 16 of 8.
 WIDE_REGISTERS = "+avx512f" in _FEATURES
-# Whether one instruction multiplies and adds pairs of 16-bit integers.
-SHORT_PRODUCTS = "+avx2" in _FEATURES
 HAS_BFLOAT16 = "+avx512bf16" in _FEATURES
 
 

@@ -92,19 +92,19 @@ def _add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
     return builder.fadd(total, builder.fmul(a, b, flags=_FUSE), flags=_FUSE)
 
 
-def _add_halves(builder: Any, total: Any, a: Any, b: Any) -> Any:
+def _add_bf16(builder: Any, total: Any, a: Any, b: Any) -> Any:
     width = total.type.count
     if width > 16:
         halves = [list(range(k, k + width // 2)) for k in (0, width // 2)]
         parts = ([_shuffle(builder, x, lanes) for x in (total, a, b)] for lanes in halves)
-        low, high = (_add_halves(builder, *part) for part in parts)
+        low, high = (_add_bf16(builder, *part) for part in parts)
         return _shuffle(builder, low, list(range(width)), high)
     shape = ir.FunctionType(total.type, [total.type, a.type, b.type])
     name = f"llvm.x86.avx512bf16.dpbf16ps.{32 * width}"
     return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), [total, a, b])
 
 
-def _add_halves_singly(builder: Any, total: Any, a: Any, b: Any) -> Any:
+def _add_bf16_emulated(builder: Any, total: Any, a: Any, b: Any) -> Any:
     for widen, number in ((builder.and_, -1 << 16), (builder.shl, 16)):
         factors = (builder.bitcast(widen(x, x.type(number)), total.type) for x in (a, b))
         total = _add_product(builder, total, *factors)
@@ -266,43 +266,20 @@ def add_folded(_: Any, total: VectorType, a: VectorType, b: VectorType) -> Any:
 
 @_operation
 def add_product(_: Any, total: VectorType, vector: VectorType, number: Any) -> Any:
-    """`total` + `vector` * `number`.
-
-    Integer factors hold pairs, whose products add up: `as_halves` for a total of floats, and
-    `as_shorts` for one of integers.
-    """
+    """`total` + `vector` * `number`. Integer factors hold the pairs of `as_bf16`."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         factors = args[1], _as_vector(context, builder, args[2], number, vector)
         if vector.element == types.float32:
             return _add_product(builder, args[0], *factors)
-        if total.element == types.float32:
-            emit = _add_halves if HAS_BFLOAT16 else _add_halves_singly
-            return emit(builder, args[0], *factors)
-        size = 2 * total.width
-        shorts, words = (ir.VectorType(ir.IntType(bits), size) for bits in (16, 32))
-        products = builder.mul(*(builder.sext(builder.bitcast(x, shorts), words) for x in factors))
-        halves = (_shuffle(builder, products, list(range(k, size, 2))) for k in (0, 1))
-        return builder.add(args[0], builder.add(*halves))
+        emit = _add_bf16 if HAS_BFLOAT16 else _add_bf16_emulated
+        return emit(builder, args[0], *factors)
 
     return total(total, vector, number), codegen
 
 
 @_operation
-def as_shorts(_: Any, vector: VectorType) -> Any:
-    """Lanes rounded to 16-bit integers, two in each lane of the result."""
-    result = VectorType(types.int32, vector.width // 2)
-
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        shorts = ir.VectorType(ir.IntType(16), vector.width)
-        value = builder.fptosi(_call(builder, "rint", vector, args[0]), shorts)
-        return builder.bitcast(value, context.get_value_type(result))
-
-    return result(vector), codegen
-
-
-@_operation
-def as_halves(_: Any, vector: VectorType) -> Any:
+def as_bf16(_: Any, vector: VectorType) -> Any:
     """Lanes rounded to bfloat16, ties to even, two in each lane of the result."""
     result = VectorType(types.int32, vector.width // 2)
 
@@ -314,16 +291,6 @@ def as_halves(_: Any, vector: VectorType) -> Any:
         return builder.bitcast(builder.trunc(rounded, halves), context.get_value_type(result))
 
     return result(vector), codegen
-
-
-@_operation
-def as_singles(_: Any, words: VectorType) -> Any:
-    result = VectorType(types.float32, words.width)
-
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.sitofp(args[0], context.get_value_type(result))
-
-    return result(words), codegen
 
 
 @_operation

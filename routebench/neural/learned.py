@@ -6,15 +6,14 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from routebench.common.errors import InputError
+from routebench.common.errors import InputError, Skip
 from routebench.common.values import PAPER_WEIGHTS, is_weights_name
-from routebench.neural.architecture import SUPPORTED
+from routebench.neural.models.registry import FAMILIES
 from routebench.neural.weights import (
     bundled_file,
     checksum,
     load_weights,
     published_file,
-    read_architecture,
     weights_file,
 )
 from routebench.problems import OP, Instances, Trait
@@ -29,7 +28,7 @@ class LearnedSolver(Solver[Instances]):
     With `-dist` after it, OP takes the model for distance prizes whatever the prizes are.
     """
 
-    problems = SUPPORTED
+    problems = FAMILIES["attention"].problems
     handles = frozenset({Trait.ASYMMETRIC})
     max_n = 10_000
     batched = True
@@ -48,6 +47,8 @@ class LearnedSolver(Solver[Instances]):
         if self.weights == "bundled":
             bound.file = bundled_file(self.model, instances.name)
         elif is_weights_name(self.weights):
+            if self.model != "attention":
+                raise Skip(f"no weights were published for {self.model}; use weights=bundled")
             prizes = _prize_kind(instances)
             model, bound.file = published_file(self.weights, instances.name, prizes, instances.n)
             is_plain = model.size == instances.n and self.weights in ("paper", "paper-dist")
@@ -56,11 +57,10 @@ class LearnedSolver(Solver[Instances]):
                 bound.weights += "-dist"
         else:
             bound.file = weights_file(Path(self.weights).expanduser().absolute())
-            load_weights(bound.file)
-        shape = read_architecture(bound.file)
-        for made_for, wanted in ((shape.problem, instances.name), (shape.model, self.model)):
-            if made_for != wanted:
-                raise InputError(f"{bound.file} holds weights for {made_for}, not {wanted}")
+            made_for = load_weights(bound.file).architecture
+            for has, wanted in ((made_for.problem, instances.name), (made_for.model, self.model)):
+                if has != wanted:
+                    raise InputError(f"{bound.file} holds weights for {has}, not {wanted}")
         bound.checksum = checksum(bound.file)
         return bound
 

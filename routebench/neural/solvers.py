@@ -1,13 +1,13 @@
 """The networks' solvers. They import numba and torch only when they solve."""
 
-import re
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Literal, Self
 
 from routebench.common.errors import InputError, Skip
+from routebench.neural.decoding.config import BEAM, MULTISTART_GREEDY, SAMPLE, DecodeConfig
 from routebench.neural.learned import LearnedSolver
-from routebench.neural.policy import BEAM, EVERY_START, SAMPLE, Policy
+from routebench.neural.models.registry import FAMILIES
 from routebench.problems import SDVRP, Instances, Routes
 from routebench.solver.interface import Group
 
@@ -25,7 +25,7 @@ class _NetworkSolver(LearnedSolver):
     precision: Literal["float32", "bf16"] = "float32"
 
     @abstractmethod
-    def policy(self, instances: Instances) -> Policy: ...
+    def config(self, instances: Instances) -> DecodeConfig: ...
 
     def bind(self, instances: Instances) -> Self:
         if instances.stochastic and self.group() is not Group.CONSTRUCTION:
@@ -42,16 +42,18 @@ class _NetworkSolver(LearnedSolver):
         return super().version()
 
     def solve(self, instances: Instances) -> Routes:
-        from routebench.neural.decoding import best_routes, open_model
+        from routebench.neural.decoding.backends import best_routes, open_backend
 
         assert self.file is not None
-        model = open_model(self.file, self.checksum, self.device, self.precision)
-        return best_routes(model, instances, self.policy(instances), self._seed(), self._views())
+        backend = open_backend(self.file, self.checksum, self.device, self.precision)
+        return best_routes(
+            backend, instances, self.config(instances), self._seed(), self._augmentations()
+        )
 
     def _seed(self) -> int:
         return 0
 
-    def _views(self) -> int:
+    def _augmentations(self) -> int:
         return 1
 
 
@@ -59,8 +61,8 @@ class Greedy(_NetworkSolver):
     def group(self) -> Group:
         return Group.CONSTRUCTION
 
-    def policy(self, instances: Instances) -> Policy:
-        return Policy()
+    def config(self, instances: Instances) -> DecodeConfig:
+        return DecodeConfig()
 
 
 @dataclass(kw_only=True)
@@ -76,8 +78,8 @@ class Sampling(_NetworkSolver):
     def group(self) -> Group:
         return Group.SEARCH if self.samples > 1 else Group.CONSTRUCTION
 
-    def policy(self, instances: Instances) -> Policy:
-        return Policy(SAMPLE, self.samples, float(self.temperature))
+    def config(self, instances: Instances) -> DecodeConfig:
+        return DecodeConfig(SAMPLE, self.samples, float(self.temperature))
 
     def _seed(self) -> int:
         return self.seed
@@ -97,8 +99,8 @@ class Beam(_NetworkSolver):
             raise Skip(f"its width times the number of nodes is limited to {_MAX_BEAM_SIZE:,}")
         return super().bind(instances)
 
-    def policy(self, instances: Instances) -> Policy:
-        return Policy(BEAM, self.width)
+    def config(self, instances: Instances) -> DecodeConfig:
+        return DecodeConfig(BEAM, self.width)
 
 
 @dataclass(kw_only=True)
@@ -111,10 +113,10 @@ class Multistart(_NetworkSolver):
         if not 1 <= self.symmetries <= 8:
             raise InputError(f"symmetries must be from 1 to 8, not {self.symmetries}")
 
-    def policy(self, instances: Instances) -> Policy:
-        return Policy(EVERY_START, instances.nodes)
+    def config(self, instances: Instances) -> DecodeConfig:
+        return DecodeConfig(MULTISTART_GREEDY, instances.nodes)
 
-    def _views(self) -> int:
+    def _augmentations(self) -> int:
         return self.symmetries
 
 
@@ -122,7 +124,7 @@ class Multistart(_NetworkSolver):
 class Pointer(_NetworkSolver):
     """The Pointer Network: greedy, or the best of more than one sample."""
 
-    problems = ("tsp",)
+    problems = FAMILIES["pointer"].problems
     max_n = 1000
     threaded = False
     model = "pointer"
@@ -132,16 +134,11 @@ class Pointer(_NetworkSolver):
     samples: int = 1
     seed: int = 0
 
-    def bind(self, instances: Instances) -> Self:
-        if re.fullmatch(r"paper\d*", self.weights):
-            raise Skip("the paper's authors published no Pointer Network; `routebench train` one")
-        return super().bind(instances)
-
     def group(self) -> Group:
         return Group.SEARCH if self.samples > 1 else Group.CONSTRUCTION
 
-    def policy(self, instances: Instances) -> Policy:
-        return Policy(SAMPLE, self.samples) if self.samples > 1 else Policy()
+    def config(self, instances: Instances) -> DecodeConfig:
+        return DecodeConfig(SAMPLE, self.samples) if self.samples > 1 else DecodeConfig()
 
     def _seed(self) -> int:
         return self.seed

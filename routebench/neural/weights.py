@@ -1,4 +1,4 @@
-"""Weights on disk: safetensors with the architecture in the header, or the paper's checkpoints."""
+"""Weights on disk: safetensors with the architecture in the header, or torch checkpoints."""
 
 import hashlib
 import json
@@ -17,12 +17,14 @@ from routebench.common.files import replacing
 from routebench.common.paths import cache_folder
 from routebench.common.values import PAPER_WEIGHTS
 from routebench.neural import published
-from routebench.neural.architecture import SUPPORTED, Architecture, Weights
+from routebench.neural.models.architecture import Architecture, Weights
+from routebench.neural.models.registry import FAMILIES
 from routebench.neural.published import Published
 
 # Format 2 has more networks, and more options for them. What format 1 lacks is off.
 FORMAT_VERSION = 2
 FILE_NAME = "model.safetensors"
+_CHECKPOINT_SUFFIXES = ".pt", ".pth", ".ckpt"
 
 
 def weights_file(path: Path) -> Path:
@@ -38,7 +40,7 @@ def weights_file(path: Path) -> Path:
 def published_file(name: str, problem: str, prizes: str, n: int) -> tuple[Published, Path]:
     """For `paper`, `paper50` and the like, with or without `-dist`."""
     size, dist = PAPER_WEIGHTS.findall(name)[0]
-    if problem not in SUPPORTED:
+    if problem not in FAMILIES["attention"].problems:
         raise InputError(f"the paper has no weights for {problem}")
     model = Published.nearest(problem, "dist" if dist else prizes, int(size or n))
     if size and model.size != int(size):
@@ -61,29 +63,51 @@ def checksum(path: Path) -> str:
 
 
 def read_architecture(path: Path) -> Architecture:
-    if path.suffix == ".pt":
-        return published.read_architecture(path)
-    about = read_header(path)
+    if path.suffix in _CHECKPOINT_SUFFIXES:
+        return load_weights(path).architecture
     try:
-        return Architecture(**about["architecture"])
+        return Architecture(**read_header(path)["architecture"])
     except (KeyError, TypeError) as error:
         raise InputError(f"{path} does not hold a model") from error
 
 
 def load_weights(path: Path) -> Weights:
-    if path.suffix != ".pt":
+    if path.suffix not in _CHECKPOINT_SUFFIXES:
         return _checked(path, Weights(read_architecture(path), read_tensors(path)))
     # Reading a checkpoint takes torch, which is slow to import, so the result is kept.
-    architecture = read_architecture(path)
-    name = hashlib.sha256(f"{checksum(path)}{architecture}".encode()).hexdigest()[:32]
+    beside = [path.with_name(f.settings_file) for f in FAMILIES.values() if f.settings_file]
+    content = "".join(checksum(file) for file in (path, *beside) if file.exists())
+    name = hashlib.sha256(content.encode()).hexdigest()[:32]
     converted = cache_folder() / "converted" / f"{name}.safetensors"
     with suppress(InputError, OSError):
         return load_weights(converted)
-    weights = _checked(path, published.read_checkpoint(path))
+    weights = _checked(path, load_checkpoint(path))
     with suppress(OSError):
         converted.parent.mkdir(parents=True, exist_ok=True)
         save_weights(converted, weights)
     return weights
+
+
+def load_checkpoint(path: Path) -> Weights:
+    """A torch checkpoint of a model's authors, converted by the family that recognises it."""
+    import torch
+
+    try:
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:  # torch raises many kinds, depending on where the file goes wrong.
+        raise InputError(f"{path} is damaged, or holds more than plain tensors") from error
+    for family in FAMILIES.values():
+        try:
+            if weights := family.network_class().convert_checkpoint(saved, path):
+                return weights
+        except KeyError as error:
+            raise InputError(f"{path} lacks the tensor {error}") from error
+        except (ValueError, AttributeError) as error:
+            raise InputError(f"{path} has a tensor that does not fit: {error}") from error
+    raise InputError(
+        f"{path} is no checkpoint of a model that routebench knows; "
+        "run a model of your own as a function (--solver FILE.py:FUNCTION)"
+    )
 
 
 def load_unchanged(path: Path, expected: str) -> Weights:
@@ -132,4 +156,4 @@ def _checked(path: Path, weights: Weights) -> Weights:
             raise InputError(f"'{name}' in {path} does not fit the network: {tensors[name].shape}")
         if not np.isfinite(tensors[name]).all():
             raise InputError(f"'{name}' in {path} holds a value that is not a finite number")
-    return weights._replace(tensors={k: v.astype(np.float32) for k, v in tensors.items()})
+    return weights._replace(tensors={k: v.astype(np.float32, "C") for k, v in tensors.items()})

@@ -1,5 +1,10 @@
 """The problems. Each class holds a batch of instances, and generates and checks them."""
 
+from importlib import import_module
+from inspect import isclass
+from pkgutil import iter_modules
+from typing import Any
+
 from routebench.problems.base import Instances
 from routebench.problems.batch import Batch, Trait, Verdict
 from routebench.problems.cvrp import CVRP
@@ -14,9 +19,26 @@ from routebench.problems.solutions import Solutions
 from routebench.problems.spctsp import SPCTSP
 from routebench.problems.tsp import TSP
 
-ROUTING: dict[str, type[Instances]] = {p.name: p for p in (TSP, CVRP, SDVRP, OP, PCTSP, SPCTSP)}
-PACKING: dict[str, type[Packing]] = {p.name: p for p in (Pack2D, Pack3D)}
-PROBLEMS: dict[str, type[Batch]] = {**ROUTING, **PACKING}
+
+def _discovered() -> dict[str, Any]:
+    """The problem of every file in this folder: the papers' first, and in their order."""
+    found: list[Any] = [TSP, CVRP, SDVRP, OP, PCTSP, SPCTSP, Pack2D, Pack3D]
+    for module in iter_modules(__path__, f"{__name__}."):
+        classes = (kind for kind in vars(import_module(module.name)).values() if isclass(kind))
+        found += [kind for kind in classes if issubclass(kind, Batch) and hasattr(kind, "name")]
+    return {problem.name: problem for problem in found}
+
+
+PROBLEMS: dict[str, type[Batch]] = _discovered()
+ROUTING = {name: kind for name, kind in PROBLEMS.items() if issubclass(kind, Instances)}
+PACKING = {name: kind for name, kind in PROBLEMS.items() if issubclass(kind, Packing)}
+# The fields, of any problem, that hold one number for an instance.
+SCALARS = {
+    name
+    for problem in PROBLEMS.values()
+    for name, declared in problem.array_fields().items()
+    if not declared["shape"]
+}
 
 __all__ = [
     "CVRP",
@@ -26,6 +48,7 @@ __all__ = [
     "PCTSP",
     "PROBLEMS",
     "ROUTING",
+    "SCALARS",
     "SDVRP",
     "SPCTSP",
     "TSP",

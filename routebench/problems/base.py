@@ -1,6 +1,6 @@
 """What the routing problems share: nodes, and the distances between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from routebench.common.arrays import Floats
 from routebench.common.errors import InputError
-from routebench.problems.batch import SET_SIZE, Batch, Trait
+from routebench.problems.batch import NO_ARRAY, SET_SIZE, Batch, Trait
 from routebench.problems.metrics import Metric, between
 from routebench.problems.routes import Routes
 
@@ -25,11 +25,12 @@ class Instances(Batch):
     usual_sizes = 20, 50, 100
     max_n = 100_000
     block = SET_SIZE
+    has_distances = True
     has_depot: ClassVar[bool] = True
 
-    coords: Floats | None = None
-    matrix: Floats | None = None
-    metric: Metric = Metric.EXACT
+    coords: Floats | None = field(default=None, metadata={"shape": ("nodes", 2), "signed": True})
+    matrix: Floats | None = field(default=None, metadata={"shape": ("nodes", "nodes")})
+    metric: Metric = field(default=Metric.EXACT, metadata=NO_ARRAY)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -103,9 +104,6 @@ class Instances(Batch):
             matrix = between(self.metric, x, y, x.mT, y.mT)
         matrix[:, range(self.nodes), range(self.nodes)] = 0
         return matrix
-
-    def _shape_of(self, name: str) -> tuple[int, ...]:
-        return self.nodes, *{"coords": (2,), "matrix": (self.nodes,)}.get(name, ())
 
     def _kind(self) -> tuple[str, ...]:
         return self.name, self.metric.name

@@ -2,9 +2,10 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,8 +16,10 @@ from routebench.common.errors import InputError
 from routebench.problems.generators import Draw
 from routebench.problems.solutions import Solutions
 
-# The fields that hold one number for an instance. All others hold something for each node or box.
-SCALARS = ("capacity", "max_length", "service_time", "vehicles", "min_prize", "max_offset")
+# Each field declares the shape of one instance's part, in numbers and attributes of the batch.
+PER_INSTANCE: dict[str, Any] = {"shape": ()}
+PER_NODE = {"shape": ("nodes",)}
+NO_ARRAY = {"shape": None}
 MAX_MAGNITUDE = 1e100
 SET_SIZE = 10_000
 
@@ -61,6 +64,8 @@ class Batch(ABC):
     perfect: ClassVar[float | None] = None
     # Part of the data shows only on a visit, so choosing among finished solutions is cheating.
     stochastic: ClassVar[bool] = False
+    # The objective depends on distances, and so on how they are rounded.
+    has_distances: ClassVar[bool] = False
     # Of generated sets: the fields of `Draw` that change them, the sizes that `all` stands for,
     # the largest size, and how many instances are drawn at once.
     options: ClassVar[tuple[str, ...]]
@@ -93,9 +98,13 @@ class Batch(ABC):
     @abstractmethod
     def n(self) -> int: ...
 
-    @abstractmethod
-    def _shape_of(self, name: str) -> tuple[int, ...]:
-        """That of one instance's part of an array."""
+    @classmethod
+    @cache
+    def array_fields(cls) -> dict[str, Mapping[str, Any]]:
+        """What each array's field declares."""
+        if undeclared := [f.name for f in fields(cls) if "shape" not in f.metadata]:
+            raise TypeError(f"{cls.__name__}.{undeclared[0]} declares no shape")
+        return {f.name: f.metadata for f in fields(cls) if f.metadata["shape"] is not None}
 
     def validate(self) -> None:
         """Refuse data that means nothing or admits no solution."""
@@ -106,17 +115,19 @@ class Batch(ABC):
                 raise InputError(f"{name} holds a value that is not a finite number")
             if max(values.max(initial=0), -values.min(initial=0)) > MAX_MAGNITUDE:
                 raise InputError(f"{name} holds a value beyond the limit of {MAX_MAGNITUDE:g}")
-            due = len(self), *(() if name in SCALARS else self._shape_of(name))
+            declared = self.array_fields()[name]
+            sizes = (getattr(self, k) if isinstance(k, str) else k for k in declared["shape"])
+            due = len(self), *sizes
             if values.shape != due:
                 raise InputError(f"{name} has the shape {values.shape}, not {due}")
-            if name != "coords" and (values < 0).any():
+            if not declared.get("signed") and (values < 0).any():
                 raise InputError(f"{name} holds a negative value")
 
     def traits(self) -> set[Trait]:
         return set()
 
     def arrays(self) -> dict[str, Floats]:
-        values = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "metric"}
+        values = {name: getattr(self, name) for name in self.array_fields()}
         return {name: value for name, value in values.items() if value is not None}
 
     def visible(self) -> dict[str, Floats]:

@@ -17,7 +17,8 @@ class CVRP(Deliveries):
 
     def validate(self) -> None:
         super().validate()
-        for row, node in np.argwhere(self.demand > self.capacity[:, None])[:1]:
+        if len(too_large := np.argwhere(self.demand > self.capacity[:, None])):
+            row, node = too_large[0]
             raise InputError(
                 f"no solution exists: a demand of {self.demand[row, node]:.12g} is above "
                 f"the capacity of {self.capacity[row]:.12g} (sdvrp allows split deliveries)"

@@ -1,6 +1,6 @@
 """What CVRP and SDVRP share: the instances, and the limits on each route."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from routebench.common.arrays import Floats
 from routebench.common.errors import InputError
 from routebench.problems.base import Instances
-from routebench.problems.batch import Trait
+from routebench.problems.batch import PER_INSTANCE, PER_NODE, Trait
 from routebench.problems.checking import Audit
 from routebench.problems.generators import Draw, by_size, with_depot
 from routebench.problems.tolerances import TOLERANCE, load_slack
@@ -22,11 +22,11 @@ class Deliveries(Instances):
 
     options = ("layout", "capacity")
 
-    demand: Floats
-    capacity: Floats
-    max_length: Floats | None = None
-    service_time: Floats | None = None
-    vehicles: Floats | None = None
+    demand: Floats = field(metadata=PER_NODE)
+    capacity: Floats = field(metadata=PER_INSTANCE)
+    max_length: Floats | None = field(default=None, metadata=PER_INSTANCE)
+    service_time: Floats | None = field(default=None, metadata=PER_INSTANCE)
+    vehicles: Floats | None = field(default=None, metadata=PER_INSTANCE)
 
     @classmethod
     def generate(cls, draw: Draw) -> Self:

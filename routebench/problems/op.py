@@ -1,13 +1,13 @@
 """The orienteering problem: collect the most prize on one route of limited length."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from routebench.common.arrays import Floats
 from routebench.problems.base import Instances
-from routebench.problems.batch import Verdict
+from routebench.problems.batch import PER_INSTANCE, PER_NODE, Verdict
 from routebench.problems.checking import Audit
 from routebench.problems.generators import Draw, by_size, with_depot
 from routebench.problems.routes import Routes
@@ -33,8 +33,8 @@ class OP(Instances):
     maximise = True
     options = ("layout", "prizes")
 
-    prize: Floats
-    max_length: Floats
+    prize: Floats = field(metadata=PER_NODE)
+    max_length: Floats = field(metadata=PER_INSTANCE)
 
     @classmethod
     def generate(cls, draw: Draw) -> Self:

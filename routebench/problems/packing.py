@@ -1,6 +1,6 @@
 """Packing boxes so that the box around them is as close as can be to a square or a cube."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import permutations
 from math import ceil
@@ -10,7 +10,7 @@ import numpy as np
 
 from routebench.common.arrays import Flags, Floats
 from routebench.common.errors import InputError, refuse_broken
-from routebench.problems.batch import Batch, Trait, Verdict
+from routebench.problems.batch import PER_INSTANCE, Batch, Trait, Verdict
 from routebench.problems.generators import Draw
 from routebench.problems.placements import Placements
 from routebench.problems.tolerances import TOLERANCE
@@ -46,10 +46,10 @@ class Packing(Batch):
     block = 200
     axes: ClassVar[int]
 
-    sizes: Floats
-    rotation: Floats | None = None
-    weight: Floats | None = None
-    max_offset: Floats | None = None
+    sizes: Floats = field(metadata={"shape": ("n", "axes")})
+    rotation: Floats | None = field(default=None, metadata={"shape": ("n",)})
+    weight: Floats | None = field(default=None, metadata={"shape": ("n",)})
+    max_offset: Floats | None = field(default=None, metadata=PER_INSTANCE)
 
     @classmethod
     def generate(cls, draw: Draw) -> Self:
@@ -170,9 +170,6 @@ class Packing(Batch):
         with np.errstate(divide="ignore", invalid="ignore"):  # Only in rows that are at fault.
             score = surface(ideal) / surface(last - first)
         return found.with_objective(np.where(score > 1 - 1e-9, 1.0, score))
-
-    def _shape_of(self, name: str) -> tuple[int, ...]:
-        return (self.n, self.axes) if name == "sizes" else (self.n,)
 
 
 def surface(extents: Floats) -> Floats:

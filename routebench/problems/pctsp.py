@@ -1,13 +1,13 @@
 """The prize-collecting TSP: collect enough prize, at the least length plus penalties for skips."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from routebench.common.arrays import Floats
 from routebench.problems.base import Instances
-from routebench.problems.batch import Verdict
+from routebench.problems.batch import PER_INSTANCE, PER_NODE, Verdict
 from routebench.problems.checking import Audit
 from routebench.problems.generators import Draw, by_size, with_depot
 from routebench.problems.op import HALF_TOUR
@@ -19,9 +19,9 @@ from routebench.problems.tolerances import TOLERANCE
 class PrizeCollecting(Instances):
     """A route that visits everyone is feasible even if all prizes total less than `min_prize`."""
 
-    prize: Floats
-    penalty: Floats
-    min_prize: Floats
+    prize: Floats = field(metadata=PER_NODE)
+    penalty: Floats = field(metadata=PER_NODE)
+    min_prize: Floats = field(metadata=PER_INSTANCE)
 
     @staticmethod
     def _draw_fields(draw: Draw) -> dict[str, Floats]:

@@ -1,10 +1,10 @@
 """The stochastic prize-collecting TSP: a customer's real prize shows only on a visit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from routebench.common.arrays import Floats
-from routebench.problems.batch import Verdict
+from routebench.problems.batch import PER_NODE, Verdict
 from routebench.problems.generators import Draw, with_depot
 from routebench.problems.pctsp import PrizeCollecting
 from routebench.problems.routes import Routes
@@ -33,7 +33,7 @@ class SPCTSP(PrizeCollecting):
     name = "spctsp"
     stochastic = True
 
-    sealed_prize: Floats
+    sealed_prize: Floats = field(metadata=PER_NODE)
 
     @classmethod
     def generate(cls, draw: Draw) -> Self:

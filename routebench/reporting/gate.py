@@ -97,17 +97,13 @@ def read_lines(path: Path) -> list[Line]:
     with reading(path):
         sheet = read_sheet(path, names, set(_REQUIRED).issubset, "problem, n and solver")
         require_distinct(sheet, names)
-        for stranger in (name for name in sheet.cells.columns if name not in names):
-            raise InputError(f"'{stranger}' is none of the columns {', '.join(names)}")
+        if strangers := [name for name in sheet.cells.columns if name not in names]:
+            raise InputError(f"'{strangers[0]}' is none of the columns {', '.join(names)}")
         numeric = [name for name in ("n", *_DEFAULTS) if name in sheet]
         frame = pd.DataFrame(sheet.numbers(numeric), sheet.cells.index, numeric)
         frame = frame.reindex(columns=["n", *_DEFAULTS]).fillna(_DEFAULTS)
-        for row in frame.index[
-            (frame[list(_WHOLE)] % 1 != 0).any(axis=1) | (frame["tolerance"] < 0)
-        ]:
-            raise InputError(
-                f"row {row}: n, seed and limit are whole, and a tolerance is not below 0"
-            )
+        broken = (frame[list(_WHOLE)] % 1 != 0).any(axis=1) | (frame["tolerance"] < 0)
+        sheet.refuse_rows(broken, "needs whole n, seed and limit, and a tolerance of 0 or more")
         texts = {"problem": sheet.cells["problem"].str.lower(), "solver": sheet.cells["solver"]}
         if "measured_on" in sheet:
             texts["measured_on"] = sheet.cells["measured_on"]

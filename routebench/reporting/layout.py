@@ -34,7 +34,7 @@ class Section:
 @dataclass
 class Grid:
     columns: list[str]
-    headings: tuple[str, ...]
+    headings: list[str]
     sections: list[Section]
     notes: list[str]
 
@@ -58,8 +58,9 @@ class _Layout:
         self.perfect = PROBLEMS[source.problem].perfect is not None and source.n is not None
         shown = shown._replace(paper=shown.paper and not self.perfect)
         self.cells, self.shown = cells, shown
-        self.headings = ("Obj.", "Gap", *["Opt."] * self.perfect, "Time")
-        self.headings += ("Paper", "Diff.") * shown.paper
+        self.headings = ["Obj.", "Gap", "Opt.", "Time"] if self.perfect else ["Obj.", "Gap", "Time"]
+        if shown.paper:
+            self.headings += ["Paper", "Diff."]
         self.sizes = sorted({cell.source.n for cell in cells}, key=lambda n: n or 0)
         self.sources = grouped(cells, lambda cell: cell.source)
         self.counts = {s: max(c.instances for c in part) for s, part in self.sources.items()}
@@ -104,7 +105,8 @@ class _Layout:
             gap = gap_text(cell, interval=self.shown.intervals)
             bold = self._rank(cell) == best[n] < inf
             row += [Entry(self._objective(cell), bold), Entry(gap, bold)]
-            row += [Entry(f"{cell.figures.optimal_percent:.1f}%")] * self.perfect
+            if self.perfect:
+                row.append(Entry(f"{cell.figures.optimal_percent:.1f}%"))
             row.append(Entry(self._time(cell)))
             row += map(Entry, _beside_the_paper(cell) if self.shown.paper else ())
         return row

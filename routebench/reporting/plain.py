@@ -43,7 +43,9 @@ def _text(grid: Grid, bold: bool) -> str:
     for section in grid.sections:
         lines.append(f"{printable(section.title)} ".ljust(len(line(head)), "="))
         for place, group in enumerate(section.groups):
-            lines += ["-" * len(line(head))] * bool(place) + [line(row) for row in group]
+            if place:
+                lines.append("-" * len(line(head)))
+            lines += map(line, group)
     return "\n".join([*lines, "", *map(printable, grid.notes), ""])
 
 

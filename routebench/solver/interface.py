@@ -42,6 +42,7 @@ class Solver(ABC, Generic[Problem]):
     """A subclass is a dataclass whose fields are the parameters of its SPEC."""
 
     problems: ClassVar[tuple[str, ...]]
+    # Name each trait, so that one added later is unsupported until the solver honours it.
     handles: ClassVar[frozenset[Trait]] = frozenset()
     max_n: ClassVar[int | None] = None
     licence: ClassVar[str] = "MIT"

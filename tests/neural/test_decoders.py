@@ -14,20 +14,25 @@ from scipy.stats import chisquare
 
 from routebench.datasets.generated import tiny_instances
 from routebench.kernels.randomness import streams
-from routebench.neural.architecture import Architecture, Weights
-from routebench.neural.compiled.model import CompiledModel
-from routebench.neural.policy import EVERY_START, GREEDY, SAMPLE, SAMPLE_EVERY_START, Policy
-from routebench.neural.rules import rules_for
-from routebench.neural.tensors import model as tensor_model
-from routebench.neural.tensors.model import TensorModel
-from routebench.neural.tensors.network import Network
-from routebench.neural.tensors.networks import network_of
-from routebench.neural.tensors.walk import Course, Walk
+from routebench.neural.decoding.config import (
+    GREEDY,
+    MULTISTART_GREEDY,
+    MULTISTART_SAMPLE,
+    SAMPLE,
+    DecodeConfig,
+)
+from routebench.neural.decoding.cpu.backend import CompiledBackend
+from routebench.neural.decoding.rules import rules_for
+from routebench.neural.decoding.tensors.backend import TensorBackend
+from routebench.neural.decoding.tensors.state import DecodingState, InstanceData
+from routebench.neural.models.architecture import Architecture, Weights
+from routebench.neural.models.attention import AttentionModel
+from routebench.neural.models.base import load_network
 from routebench.problems import END
 from support import PROBLEMS
 
 CUDA = pytest.param(
-    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+    "cuda", masks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 )
 OPTIONS = [
     {},
@@ -39,16 +44,18 @@ OPTIONS = [
 def random_weights(problem, sharpness=1.0, **options):
     torch.manual_seed(0)
     shape = Architecture(problem, **options)
-    tensors = {k: v + 0.02 * torch.rand_like(v) for k, v in Network(shape).state_dict().items()}
+    tensors = {
+        k: v + 0.02 * torch.rand_like(v) for k, v in AttentionModel(shape).state_dict().items()
+    }
     tensors = {k: v - 0.01 if v.ndim > 1 else v for k, v in tensors.items()}
     tensors["project.weight"] *= sharpness
     assert {name: tuple(v.shape) for name, v in tensors.items()} == shape.shapes()
     return Weights(shape, {name: v.numpy() for name, v in tensors.items()})
 
 
-def decode(model, instances, policy):
+def decode(model, instances, config):
     rules = rules_for(instances, model.architecture)
-    return model.decode(instances, rules, policy, streams(instances, 1))
+    return model.decode(instances, rules, config, streams(instances, 1))
 
 
 @pytest.mark.parametrize("device", ["cpu", CUDA])
@@ -56,10 +63,15 @@ def decode(model, instances, policy):
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_both_decoders_make_the_same_moves(problem, options, device):
     weights, instances = random_weights(problem, **options), tiny_instances(problem, 21, count=30)
-    for mode, size in ((GREEDY, 1), (SAMPLE, 9), (EVERY_START, 9), (SAMPLE_EVERY_START, 25)):
-        policy = Policy(mode, size, 0.7, keep_all=True)
-        moves, costs = decode(CompiledModel(weights), instances, policy)
-        their_moves, their_costs = decode(TensorModel(weights, device), instances, policy)
+    for decode_type, size in (
+        (GREEDY, 1),
+        (SAMPLE, 9),
+        (MULTISTART_GREEDY, 9),
+        (MULTISTART_SAMPLE, 25),
+    ):
+        config = DecodeConfig(decode_type, size, 0.7, keep_all=True)
+        moves, costs = decode(CompiledBackend(weights), instances, config)
+        their_moves, their_costs = decode(TensorBackend(weights, device), instances, config)
         same = (moves == their_moves).all(axis=2)
         assert same.mean() > 0.95
         assert costs[same] == pytest.approx(their_costs[same], abs=1e-5)
@@ -68,19 +80,19 @@ def test_both_decoders_make_the_same_moves(problem, options, device):
 @pytest.mark.parametrize("device", ["cpu", CUDA])
 def test_chunks_change_no_result(device, monkeypatch):
     weights, instances = random_weights("cvrp"), tiny_instances("cvrp", 12, count=5)
-    best = decode(CompiledModel(weights), instances, Policy(SAMPLE, 40))[1]
-    monkeypatch.setattr(tensor_model.TensorModel, "_chunk", lambda *_: (2, 7))
-    chunked = decode(TensorModel(weights, device), instances, Policy(SAMPLE, 40))[1]
+    best = decode(CompiledBackend(weights), instances, DecodeConfig(SAMPLE, 40))[1]
+    monkeypatch.setattr(TensorBackend, "_chunk", lambda *_: (2, 7))
+    chunked = decode(TensorBackend(weights, device), instances, DecodeConfig(SAMPLE, 40))[1]
     assert chunked == pytest.approx(best, abs=1e-5)
 
 
 def test_samples_beyond_one_pass_continue_the_same_stream():
-    model, instance = CompiledModel(random_weights("tsp", 8)), tiny_instances("tsp", 64)
-    many = decode(model, instance, Policy(SAMPLE, 40_000, 0.05, keep_all=True))[1]
-    few = decode(model, instance, Policy(SAMPLE, 50, 0.05, keep_all=True))[1]
+    model, instance = CompiledBackend(random_weights("tsp", 8)), tiny_instances("tsp", 64)
+    many = decode(model, instance, DecodeConfig(SAMPLE, 40_000, 0.05, keep_all=True))[1]
+    few = decode(model, instance, DecodeConfig(SAMPLE, 50, 0.05, keep_all=True))[1]
     assert (many[:, :50] == few).all()
     assert not (many[0, 2**15 : 2**15 + 50] == few).all()
-    assert decode(model, instance, Policy(SAMPLE, 40_000, 0.05))[1] == many.min()
+    assert decode(model, instance, DecodeConfig(SAMPLE, 40_000, 0.05))[1] == many.min()
 
 
 @pytest.mark.parametrize("problem", ["tsp", "sdvrp"])
@@ -88,20 +100,22 @@ def test_sharply_peaked_attention_neither_overflows_nor_underflows(problem):
     weights, instances = random_weights(problem), tiny_instances(problem, 15, count=40)
     weights.tensors["project.weight"][:128] *= 1e5
     weights.tensors["layers.0.qkv.weight"][:128] *= 1e4
-    ours = decode(CompiledModel(weights), instances, Policy())[0]
-    assert (ours == decode(TensorModel(weights, "cpu"), instances, Policy())[0]).all(2).mean() > 0.9
+    ours = decode(CompiledBackend(weights), instances, DecodeConfig())[0]
+    assert (ours == decode(TensorBackend(weights, "cpu"), instances, DecodeConfig())[0]).all(
+        2
+    ).mean() > 0.9
 
 
 @torch.inference_mode()
-def exact_chances(weights, instance, tours):
-    network = network_of(weights).eval()
-    course = Course.of(instance, rules_for(instance, weights.architecture), "cpu")
-    encoded, walk, chances = network.encode(course.features), Walk(course, len(tours)), 1.0
+def exact_probs(weights, instance, tours):
+    network = load_network(weights).eval()
+    data = InstanceData.of(instance, rules_for(instance, weights.architecture), "cpu")
+    encoded, state, probs = network.encode(data.features), DecodingState(data, len(tours)), 1.0
     for nodes in torch.tensor(tours).T[:, None]:
-        shares = network.logits(encoded, walk.view()).double().softmax(-1)
-        chances *= shares.gather(2, nodes[..., None]).ravel().numpy()
-        walk.move(nodes)
-    return chances
+        shares = network.logits(encoded, state.observation()).double().softmax(-1)
+        probs *= shares.gather(2, nodes[..., None]).ravel().numpy()
+        state.move(nodes)
+    return probs
 
 
 @pytest.mark.parametrize("problem", ["tsp", "cvrp"])
@@ -109,10 +123,12 @@ def test_merged_sampling_follows_the_exact_probabilities(problem):
     weights, instance, count = random_weights(problem, 2), tiny_instances(problem, 6), 200_000
     if problem == "cvrp":  # Six nodes, with loads that make equal states from unequal routes.
         instance = replace(tiny_instances(problem, 5), demand=[[0, 1, 1, 2, 2, 4]], capacity=[8])
-    moves = decode(CompiledModel(weights), instance, Policy(SAMPLE, count, keep_all=True))[0][0]
+    moves = decode(CompiledBackend(weights), instance, DecodeConfig(SAMPLE, count, keep_all=True))[
+        0
+    ][0]
     seen = Counter(map(tuple, moves[:, : (moves != END).sum(axis=1).max()].clip(0).tolist()))
     tours = list(permutations(range(6))) if problem == "tsp" else list(seen)
-    due = count * exact_chances(weights, instance, tours)
+    due = count * exact_probs(weights, instance, tours)
     found, common = np.array([seen[tour] for tour in tours]), due >= 10
     assert common.sum() > 100
     assert due.max() > 5 * due[common].min()

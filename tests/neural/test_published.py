@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from routebench.kernels.randomness import streams
-from routebench.neural.decoding import as_routes, open_model
-from routebench.neural.policy import SAMPLE, Policy
-from routebench.neural.rules import rules_for
+from routebench.neural.decoding.backends import as_routes, open_backend
+from routebench.neural.decoding.config import SAMPLE, DecodeConfig
+from routebench.neural.decoding.rules import rules_for
 from support import PROBLEMS, SIZES, bound, expected, objectives, paper_set, require
 
 
@@ -34,10 +34,10 @@ def test_samples_have_the_authors_mean_and_spread(problem):
     theirs = expected("am_sampling").query("problem == @problem and n == 20")
     instances = paper_set(problem, 20)[: len(theirs)]
     solver = bound("am-sampling", instances).solver
-    model = open_model(solver.file, solver.checksum, "cpu", "float32")
-    policy = Policy(SAMPLE, 1280, 1.0, keep_all=True)
+    model = open_backend(solver.file, solver.checksum, "cpu", "float32")
+    config = DecodeConfig(SAMPLE, 1280, 1.0, keep_all=True)
     moves, _ = model.decode(
-        instances, rules_for(instances, model.architecture), policy, streams(instances, 0)
+        instances, rules_for(instances, model.architecture), config, streams(instances, 0)
     )
     copies = instances[np.repeat(np.arange(len(instances)), 1280)]
     routes = copies.complete(as_routes(moves.reshape(len(copies), -1), copies))
@@ -48,7 +48,7 @@ def test_samples_have_the_authors_mean_and_spread(problem):
     assert (scores**2).mean() < 1.6
     # Rare long tours make the spread a noisy figure, so its own noise is measured over seeds.
     rules = rules_for(instances, model.architecture)
-    again = (model.decode(instances, rules, policy, streams(instances, k))[1] for k in range(16))
+    again = (model.decode(instances, rules, config, streams(instances, k))[1] for k in range(16))
     spreads = np.array([costs.std(axis=1).mean() for costs in again])
     assert spreads[0] == pytest.approx(ours.std(axis=1).mean(), rel=1e-4)
     assert abs(theirs["std"].mean() - spreads.mean()) < 3.5 * spreads.std(ddof=1)

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,17 +14,19 @@ from safetensors.numpy import load_file
 import routebench
 from routebench import InputError, InstanceSet
 from routebench.datasets.generated import tiny_instances
-from routebench.neural.architecture import Architecture
-from routebench.neural.fused.network import FusedNetwork
-from routebench.neural.policy import Policy
-from routebench.neural.rules import rules_for
-from routebench.neural.tensors.networks import network_of, new_network
-from routebench.neural.tensors.walk import Walk
+from routebench.neural.decoding.config import DecodeConfig
+from routebench.neural.decoding.rules import rules_for
+from routebench.neural.decoding.tensors.state import DecodingState
+from routebench.neural.models.architecture import Architecture
+from routebench.neural.models.base import load_network
+from routebench.neural.models.registry import FAMILIES
+from routebench.neural.training.backend import Minibatch, training_backend
 from routebench.neural.training.baselines import Rollout
+from routebench.neural.training.cpu.backend import CompiledTraining
+from routebench.neural.training.distributed import ProcessGroup
 from routebench.neural.training.recipe import Recipe
-from routebench.neural.training.replay import log_chances, thin_out
-from routebench.neural.training.sampling import Minibatch, sample
-from routebench.neural.training.team import Team
+from routebench.neural.training.routing import subsample_moves
+from routebench.neural.training.tensors import TensorTraining
 from routebench.neural.weights import load_weights
 from routebench.problems import END
 from support import PROBLEMS, bound, cli, objectives
@@ -52,41 +55,44 @@ def gradient(network, loss):
     ],
 )
 def test_one_pass_gives_the_log_probabilities_and_gradients_of_many_steps(shape):
-    fused = sampled(FusedNetwork if shape.model == "attention" else new_network, shape)
-    plain, drawn = sampled(new_network, shape), fused.drawn
-    walk, logits_of, steps = Walk(plain.batch.course, 3), plain.network.stepwise(plain.encoded), []
+    usual = sampled(training_backend(shape, "cpu", "float32"), shape)
+    plain, drawn, steps = sampled(TensorTraining(), shape), usual.drawn, []
+    state = DecodingState(plain.batch.data, 3)
+    logits_of = plain.network.stepwise(plain.encoded.encoding)
     for nodes in drawn.moves.long().unbind(2):
-        taken = logits_of(walk.view()).log_softmax(-1).gather(2, nodes.clamp(min=0)[..., None])
+        taken = (
+            logits_of(state.observation()).log_softmax(-1).gather(2, nodes.clamp(min=0)[..., None])
+        )
         steps.append(taken[..., 0] * (nodes != END))
-        walk.move(nodes.clamp(min=0))
+        state.move(nodes.clamp(min=0))
     stepwise = torch.stack(steps, 2).flatten(1)
     weights = torch.randn_like(stepwise)
     theirs = gradient(plain.network, (weights * stepwise).sum())
-    for network, encoded, batch, _ in (plain, fused):
-        at_once = log_chances(network, encoded, batch, drawn.moves)
+    for each in plain, usual:
+        at_once = each.log_probs(drawn)
         torch.testing.assert_close(at_once, stepwise, atol=2e-5, rtol=1e-4)
-        ours = gradient(network, (weights * at_once).sum())
+        ours = gradient(each.network, (weights * at_once).sum())
         assert 0 < theirs.norm() > 1e4 * (ours - theirs).norm()
     if shape.model == "attention":
-        torch.testing.assert_close(drawn.chances.flatten(1), stepwise.exp(), atol=1e-4, rtol=1e-3)
+        torch.testing.assert_close(drawn.probs.flatten(1), stepwise.exp(), atol=1e-4, rtol=1e-3)
 
 
 def test_learning_from_a_few_moves_has_the_expectation_of_learning_from_all():
-    network, encoded, batch, drawn = sampled(FusedNetwork, Architecture("cvrp", 1))
-    chances = log_chances(network, encoded, batch, drawn.moves)
-    weights, total = torch.randn_like(chances), 0
+    compiled = sampled(CompiledTraining(), Architecture("cvrp", 1))
+    network, drawn, probs = compiled.network, compiled.drawn, compiled.log_probs(compiled.drawn)
+    weights, total = torch.randn_like(probs), 0
     for offset in np.linspace(0, 1, 2000, endpoint=False):
-        places, few = thin_out(weights, drawn.chances.flatten(1), 5, torch.full((4,), offset))
-        total += (few * chances.gather(1, places)).sum() / 2000
-    for order, known in ((places, None), (places.flip(1), None), (places, drawn.chances)):
+        places, few = subsample_moves(weights, drawn.probs.flatten(1), 5, torch.full((4,), offset))
+        total += (few * probs.gather(1, places)).sum() / 2000
+    for order, known in ((places, False), (places.flip(1), False), (places, True)):
         chosen, truth = (
-            log_chances(network, encoded, batch, drawn.moves, order, known),
-            chances.gather(1, order),
+            compiled.log_probs(drawn, order, known=known),
+            probs.gather(1, order),
         )
         torch.testing.assert_close(chosen, truth, atol=2e-5, rtol=1e-4)
         ours, theirs = (gradient(network, (few * each).sum()) for each in (chosen, truth))
         assert 0 < theirs.norm() > 1e4 * (ours - theirs).norm()
-    thinned, whole = (gradient(network, loss) for loss in (total, (weights * chances).sum()))
+    thinned, whole = (gradient(network, loss) for loss in (total, (weights * probs).sum()))
     assert (thinned - whole).norm() < 0.02 * whole.norm()
 
 
@@ -112,8 +118,8 @@ def test_a_short_run_improves_the_validation_cost(way):
 
 @pytest.mark.parametrize("way", [WAYS[0], WAYS[2], WAYS[4], WAYS[6], WAYS[8]], ids=str)
 def test_plain_torch_learns_too_as_it_must_on_a_gpu(way, monkeypatch):
-    for module in ("routing", "baselines"):
-        monkeypatch.setattr(f"routebench.neural.training.{module}.is_compiled", lambda *_: False)
+    torch_only = replace(FAMILIES["attention"], cpu_decoding=None, cpu_training=None)
+    monkeypatch.setitem(FAMILIES, "attention", torch_only)
     untrained = train(output="untrained", epochs=1, steps=1, **way | {"rate": 1e-9})
     trained = train(epochs=2, steps=100, **way)
     assert trained["gap_10"].iloc[-1] < 0.7 * untrained["gap_10"].iloc[-1]
@@ -171,12 +177,13 @@ def test_the_rollout_baseline_is_replaced_only_by_a_better_policy():
 @pytest.mark.parametrize("problem", ["tsp", "cvrp", "op"])
 def test_the_rollout_baseline_is_the_greedy_cost_up_to_rare_ties(problem):
     bundled = load_weights(Path(__file__).parents[2] / f"data/attention-{problem}.safetensors")
-    recipe, network = Recipe(problem=problem, n=20, steps=1), network_of(bundled)
+    recipe, network = Recipe(problem=problem, n=20, steps=1), load_network(bundled)
     instances = InstanceSet(problem, 20, 7).first(300)
     batch = Minibatch(instances, rules_for(instances, bundled.architecture), torch.device("cpu"))
-    with torch.no_grad():
-        greedy = sample(network.eval(), network.encode(batch.features), batch, Policy()).costs
-    advantages = Rollout(recipe, network, Team("cpu")).advantages(batch, greedy, 1)
+    plain = TensorTraining()
+    greedy = plain.sample(plain.encode(network.eval(), batch), batch, DecodeConfig()).costs
+    baseline = Rollout(recipe, network, CompiledTraining(), ProcessGroup("cpu"))
+    advantages = baseline.advantages(batch, greedy, 1)
     assert (advantages.abs() < 1e-4).float().mean() >= 0.98
 
 

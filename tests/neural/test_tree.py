@@ -15,13 +15,13 @@ import routebench
 from routebench import InputError, InstanceSet, Placements
 from routebench.datasets.generated import tiny_instances
 from routebench.kernels.randomness import streams
-from routebench.neural.architecture import MOVE_FEATURES, Architecture
-from routebench.neural.tensors.guide import GuideNetwork
-from routebench.neural.tensors.networks import weights_of
+from routebench.neural.models.architecture import Architecture
+from routebench.neural.models.policy_value import PolicyValueNetwork
+from routebench.neural.models.policy_value_shapes import MOVE_FEATURES
 from routebench.neural.tree import games, packing_game, tour_game
-from routebench.neural.tree.guide import evaluate, guide_of, new_desk
 from routebench.neural.tree.playing import self_play
-from routebench.neural.tree.search import rank
+from routebench.neural.tree.policy_value import evaluate, new_workspace, pack_network
+from routebench.neural.tree.search import ranked_reward
 from support import any_boxes, objectives, optima
 
 
@@ -36,23 +36,23 @@ def after(game, source, move, target):
     """Return the new state's ceiling."""
     games.copy_state(game, source, target)
     games.play(game, target, move)
-    return games.ceiling(game, target)
+    return games.upper_bound(game, target)
 
 
 @njit
-def evaluated(guide, desk, starts):
-    evaluate(guide, desk, starts)
+def evaluated(packed, workspace, starts):
+    evaluate(packed, workspace, starts)
 
 
 def random_network(problem):
     torch.manual_seed(0)
-    return GuideNetwork(Architecture(problem, hidden=64, model="r2"))
+    return PolicyValueNetwork(Architecture(problem, hidden=64, model="r2"))
 
 
 def so_far(instance, game, slot):
     """The boxes that are placed, as an instance of their own, and their placements."""
     stacks = game.stacks
-    boxes = stacks.boxes[slot, : stacks.gauges["placed"][slot]]
+    boxes = stacks.boxes[slot, : stacks.status["placed"][slot]]
     which, axes = stacks.items["box"][0, boxes["tag"]], [0, 2] if stacks.flat else [0, 1, 2]
     part = replace(instance, **{k: v[:, which] for k, v in instance.arrays().items()})
     low, high = boxes["low"][:, axes], boxes["high"][:, axes]
@@ -61,16 +61,16 @@ def so_far(instance, game, slot):
 
 @given(any_boxes(), st.randoms(use_true_random=False))
 def test_every_offered_move_is_legal_and_the_ceiling_only_falls(instance, rng):
-    game, ceiling = packing_game.new_game(instance, 2), 1.0
+    game, upper_bound = packing_game.new_game(instance, 2), 1.0
     for _ in range(instance.n):
         moves = offered(game, 0)
         for move in moves:
-            assert after(game, 0, move, 1) <= ceiling + 1e-12
+            assert after(game, 0, move, 1) <= upper_bound + 1e-12
             part, placements = so_far(instance, game, 1)
             assert not part.check(placements).faults
-        ceiling = after(game, 0, rng.choice(moves.tolist()), 0)
+        upper_bound = after(game, 0, rng.choice(moves.tolist()), 0)
     assert instance.check(packing_game.solutions(game, slice(1))).objective == pytest.approx(
-        ceiling
+        upper_bound
     )
 
 
@@ -109,23 +109,23 @@ def test_the_tour_games_ceiling_bounds_every_tour_that_is_left():
 @given(st.lists(st.integers(1, 40), min_size=1, max_size=4), st.integers(0, 2**31))
 def test_permuting_the_moves_permutes_the_policy_and_torch_agrees(counts, seed):
     network, rng = random_network("pack3d"), np.random.RandomState(seed)
-    guide, starts = guide_of(weights_of(network)), np.cumsum([0, *counts], dtype=np.int32)
-    desk, rows = new_desk(guide, len(counts), 40), starts[-1]
+    packed, starts = pack_network(network.weights()), np.cumsum([0, *counts], dtype=np.int32)
+    workspace, rows = new_workspace(packed, len(counts), 40), starts[-1]
     features = rng.normal(size=(rows, MOVE_FEATURES["pack3d"])).astype(np.float32)
     order = np.concatenate([a + rng.permutation(k) for a, k in zip(starts, counts, strict=False)])
     results = []
     for given_rows in (features, features[order]):
-        desk.features[:rows] = given_rows
-        evaluated(guide, desk, starts)
-        results.append((desk.logits[:rows].copy(), desk.values.copy()))
+        workspace.features[:rows] = given_rows
+        evaluated(packed, workspace, starts)
+        results.append((workspace.logits[:rows].copy(), workspace.values.copy()))
     (logits, values), (permuted, same_values) = results
     assert permuted == pytest.approx(logits[order], abs=1e-5)
     assert same_values == pytest.approx(values, abs=1e-5)
     padded = torch.nn.utils.rnn.pad_sequence(torch.tensor(features).split(counts), True, 9.0)
     mask = torch.arange(max(counts)) < torch.tensor(counts)[:, None]
-    chances, theirs = (part.detach() for part in network(padded, mask))
+    probs, theirs = (part.detach() for part in network(padded, mask))
     ours = torch.cat([part.log_softmax(0) for part in torch.tensor(logits).split(counts)])
-    torch.testing.assert_close(chances[mask], ours, atol=1e-5, rtol=0)
+    torch.testing.assert_close(probs[mask], ours, atol=1e-5, rtol=0)
     assert theirs.numpy() == pytest.approx(values, abs=1e-5)
 
 
@@ -139,20 +139,20 @@ def test_the_order_of_the_boxes_changes_no_score(instance, rng):
 
 def test_the_ranked_reward():
     cases = (0.95, 0.9), (0.9, 0.9), (0.85, 0.9), (1.0, 1.0), (0.99, 1.0)
-    assert [rank(value, bar) for value, bar in cases] == [1, 0, -1, 1, -1]
+    assert [ranked_reward(value, threshold) for value, threshold in cases] == [1, 0, -1, 1, -1]
 
 
 def test_a_lesson_has_each_positions_visit_counts():
-    instances, guide = (
+    instances, network = (
         tiny_instances("pack2d", 6, 5),
-        guide_of(weights_of(random_network("pack2d"))),
+        pack_network(random_network("pack2d").weights()),
     )
-    lessons, returns = self_play(instances, guide, 21, streams(instances, 0), None)
-    assert len(lessons) == 6 and ((returns > 0.5) & (returns <= 1)).all()
-    for lesson in lessons:
-        visits = np.split(20 * lesson.visits, lesson.counts.cumsum()[:-1])
+    all_examples, returns = self_play(instances, network, 21, streams(instances, 0), None)
+    assert len(all_examples) == 6 and ((returns > 0.5) & (returns <= 1)).all()
+    for examples in all_examples:
+        visits = np.split(20 * examples.visits, examples.counts.cumsum()[:-1])
         assert [row.sum() for row in visits] == pytest.approx([20] * 5)
-        assert len(lesson.features) == len(lesson.visits)
+        assert len(examples.features) == len(examples.visits)
 
 
 @pytest.mark.parametrize("name", ["mcts:simulations=2000", "r2:simulations=2000"])
@@ -167,9 +167,9 @@ def test_a_long_search_finds_the_shortest_tour(name):
 def test_guided_search_beats_the_network_alone_and_random_rollouts(chosen):
     instances, sign = chosen.first(20), 1 if chosen.bin else -1
     texts = "r2:simulations=0", "r2:simulations=10", "mcts:simulations=10"
-    alone, searched, unguided = (sign * objectives(text, instances) for text in texts)
-    assert (searched >= alone - 1e-12).all()
-    assert searched.mean() > max(alone.mean(), unguided.mean())
+    alone, search_solutions, unguided = (sign * objectives(text, instances) for text in texts)
+    assert (search_solutions >= alone - 1e-12).all()
+    assert search_solutions.mean() > max(alone.mean(), unguided.mean())
 
 
 SHORT = {"algorithm": "r2", "simulations": 16, "batch": 16, "validation": 100, "workers": 1}

@@ -55,7 +55,7 @@ def test_a_missing_solver_fails_the_gate(write):
     ("text", "cause"),
     [
         ("problem,n,solver\ntsp,9,ruin-recreate:time=1", "give it iterations"),
-        ("problem,n,solver\ntsp,9.5,concorde", "row 2: n, seed and limit are whole"),
+        ("problem,n,solver\ntsp,9.5,concorde", "row 2 needs whole n, seed and limit"),
         ("problem,n,solver,tolerence\ntsp,9,concorde,1", "'tolerence' is none of the columns"),
     ],
 )

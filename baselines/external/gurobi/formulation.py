@@ -7,6 +7,7 @@ import numpy as np
 
 from routebench.common.arrays import Flags, Floats
 from routebench.problems import CVRP, OP, PCTSP, Instances
+from routebench.solver.slack import CUT_LOAD_SLACK
 
 from .graphs import Edges, components, inside
 
@@ -95,7 +96,7 @@ class Formulation:
     def _vehicles(self, members: Flags) -> int:
         if not isinstance(self.instance, CVRP):
             return 1
-        capacity = self.instance.capacity[0] + self.instance.load_slack()[0] * 1e-3
+        capacity = self.instance.capacity[0] + self.instance.load_slack()[0] * CUT_LOAD_SLACK
         return max(1, ceil(self.instance.demand[0, members].sum() / capacity))
 
     def _gathered(self, amounts: Floats) -> Any:

@@ -99,7 +99,7 @@ class Gurobi(Adapter[Any]):
                 )
             optimal = model.Status == gurobipy.GRB.OPTIMAL and model.ObjVal <= beyond
             bound = np.fmax(min(model.ObjBound, beyond), floor) / factor
-        visits = [0] * (not instance.has_depot) + walk(edges, counts)
+        visits = walk(edges, counts) if instance.has_depot else [0, *walk(edges, counts)]
         return Answer(Routes.from_lists([visits]), optimal=[optimal], bound=[bound])
 
     def _first_solution(self, instance: Instances, deadline: float) -> Floats | None:

@@ -7,28 +7,28 @@ from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.hints import likely
 from routebench.kernels.randomness import below, shuffle, uniform
 
-from .model import Model, gap
-from .places import bar, cheapest_place, least_detour, length_cost, load_fine
-from .plan import Plan, insert, remove
+from .data import ProblemData, distance
+from .insertion import cheapest_place, forbid, least_detour, length_cost, load_cost
+from .params import SearchParams
 from .ruin import Nodes
-from .style import Style
+from .solution import Solution, insert, remove
 
 _DARING_SPLITS = 5
 
 
 @helper
-def order(model: Model, plan: Plan, absent: Nodes, count: int, keys: Floats) -> None:
+def order(data: ProblemData, solution: Solution, absent: Nodes, count: int, keys: Floats) -> None:
     """At random, or by falling amount or prize, or from far to near, or from near to far."""
-    rule = below(plan.rng, 11)
-    shuffle(plan.rng, absent, count)
+    rule = below(solution.rng, 11)
+    shuffle(solution.rng, absent, count)
     if rule < 4:
         return
     for place in range(count):
         node, at = absent[place], place
         if rule < 8:
-            key = -(model.skip[node] if model.optional else model.amount[node])
+            key = -(data.skip[node] if data.optional else data.amount[node])
         else:
-            key = gap(model, 0, node) * (1 if rule == 10 else -1)
+            key = distance(data, 0, node) * (1 if rule == 10 else -1)
         while at and keys[at - 1] > key:
             keys[at], absent[at], at = keys[at - 1], absent[at - 1], at - 1
         keys[at], absent[at] = key, node
@@ -36,79 +36,93 @@ def order(model: Model, plan: Plan, absent: Nodes, count: int, keys: Floats) -> 
 
 @helper
 def recreate(
-    model: Model, plan: Plan, style: Style, absent: Nodes, count: int, ceiling: float, blinks: float
+    data: ProblemData,
+    solution: Solution,
+    params: SearchParams,
+    absent: Nodes,
+    count: int,
+    threshold: float,
+    blinks: float,
 ) -> bool:
-    """Give up once the cost is above `ceiling`. Return whether everyone was dealt with."""
-    sharing = model.visits > 1 and uniform(plan.rng) < style.share_rate
-    daring = 1 + style.optimism * (1 / (1 - uniform(plan.rng)) - 1) if model.optional else 1.0
+    """Give up once the cost is above `threshold`. Return whether everyone was dealt with."""
+    sharing = data.visits > 1 and uniform(solution.rng) < params.share_rate
+    daring = 1 + params.optimism * (1 / (1 - uniform(solution.rng)) - 1) if data.optional else 1.0
     # One more vehicle may pay only once several customers ride in it, so no one of them opens it.
-    opening = model.routes > 1 and uniform(plan.rng) * len(model.amount) < style.openings
+    opening = data.routes > 1 and uniform(solution.rng) * len(data.amount) < params.openings
     for place in range(count):
         node = absent[place]
-        if model.visits > 1 and model.amount[node] == 0:
+        if data.visits > 1 and data.amount[node] == 0:
             continue
-        cost, after = _place_for(model, plan, style, node, uniform(plan.rng) < blinks)
+        cost, after = _place_for(data, solution, params, node, uniform(solution.rng) < blinks)
         if opening and not place:
-            after = unsigned(plan.ledgers[0].routes_end - 1)
-        must_split = model.visits > 1 and model.amount[node] > model.max_load
+            after = unsigned(solution.scores[0].routes_end - 1)
+        must_split = data.visits > 1 and data.amount[node] > data.max_load
         # Now and then a split is made that does not pay, since it may leave room for a later one.
-        rival = np.inf if sharing and uniform(plan.rng) < _DARING_SPLITS * blinks else cost
-        if (sharing or must_split) and _split(model, plan, style, node, rival):
+        rival = np.inf if sharing and uniform(solution.rng) < _DARING_SPLITS * blinks else cost
+        if (sharing or must_split) and _split(data, solution, params, node, rival):
             pass
-        elif not model.optional or cost < model.skip[node] * daring or (daring > 3 and not place):
-            insert(model, plan, node, after, model.amount[node])
-        if plan.ledgers[0].cost > ceiling:
+        elif not data.optional or cost < data.skip[node] * daring or (daring > 3 and not place):
+            insert(data, solution, node, after, data.amount[node])
+        if solution.scores[0].cost > threshold:
             return False
     return True
 
 
 @helper
-def _place_for(model: Model, plan: Plan, style: Style, node: int, blink: bool) -> tuple[float, int]:
+def _place_for(
+    data: ProblemData, solution: Solution, params: SearchParams, node: int, blink: bool
+) -> tuple[float, int]:
     """The cheapest place, or the second cheapest. One loop keeps the compiled code small."""
-    barred, leg = unsigned(0), 0.0
+    excluded, leg = unsigned(0), 0.0
     while True:
-        cost, after = cheapest_place(model, plan, style, node)
+        cost, after = cheapest_place(data, solution, params, node)
         if likely(not blink):
-            plan.stops[barred].leg = leg
-            return cost, after if after else barred
-        barred, leg, blink = after, bar(plan, after), False
+            solution.stops[excluded].leg = leg
+            return cost, after if after else excluded
+        excluded, leg, blink = after, forbid(solution, after), False
 
 
 @helper
-def drop_losses(model: Model, plan: Plan, absent: Nodes, count: int) -> None:
+def drop_losses(data: ProblemData, solution: Solution, absent: Nodes, count: int) -> None:
     """Take out those of these customers that cost more than they bring."""
     for place in range(count):
         node = absent[count - 1 - place]
-        stop = plan.stops[node]
+        stop = solution.stops[node]
         if stop.route:
-            before, totals = plan.stops[stop.previous], plan.stops[stop.route]
-            detour = gap(model, before.node, plan.stops[stop.next].node) - before.leg - stop.leg
-            change = load_fine(model, plan, totals.load, -stop.load) + model.skip[node]
-            if change + length_cost(model, plan, totals.length, totals.size, detour) < 0:
-                remove(model, plan, node)
+            before, totals = solution.stops[stop.previous], solution.stops[stop.route]
+            detour = (
+                distance(data, before.node, solution.stops[stop.next].node) - before.leg - stop.leg
+            )
+            change = load_cost(data, solution, totals.load, -stop.load) + data.skip[node]
+            if change + length_cost(data, solution, totals.length, totals.size, detour) < 0:
+                remove(data, solution, node)
 
 
 @subroutine
-def _split(model: Model, plan: Plan, style: Style, node: int, whole: float) -> bool:
+def _split(
+    data: ProblemData, solution: Solution, params: SearchParams, node: int, whole: float
+) -> bool:
     """Share a customer among routes with some room, if that costs less than `whole`."""
-    start, due = plan.ledgers[0].cost, model.amount[node]
-    for visit in range(model.visits):
+    start, due = solution.scores[0].cost, data.amount[node]
+    for visit in range(data.visits):
         best, best_after, part = np.inf, unsigned(0), 0.0
-        for route in range(wide_unsigned(plan.depots), wide_unsigned(plan.ledgers[0].routes_end)):
-            totals = plan.stops[route]
-            room = min(model.max_load - totals.load, due)
-            first_of_several, last = visit == 0, visit == model.visits - 1
-            if room <= 1e-9 * model.max_load or (first_of_several if room == due else last):
+        for route in range(
+            wide_unsigned(solution.depots), wide_unsigned(solution.scores[0].routes_end)
+        ):
+            totals = solution.stops[route]
+            room = min(data.max_load - totals.load, due)
+            first_of_several, last = visit == 0, visit == data.visits - 1
+            if room <= 1e-9 * data.max_load or (first_of_several if room == due else last):
                 continue
-            detour, after = least_detour(model, plan, style, node, route)
-            cost = length_cost(model, plan, totals.length, totals.size, detour)
-            if plan.ledgers[0].cost + cost < start + whole and cost / room < best:
+            detour, after = least_detour(data, solution, params, node, route)
+            cost = length_cost(data, solution, totals.length, totals.size, detour)
+            if solution.scores[0].cost + cost < start + whole and cost / room < best:
                 best, best_after, part = cost / room, after, room
         if not best_after:
             break
-        insert(model, plan, node + visit * len(model.amount), best_after, part)
+        insert(data, solution, node + visit * len(data.amount), best_after, part)
         due -= part
         if due == 0:
             return True
-    remove(model, plan, node)
+    remove(data, solution, node)
     return False

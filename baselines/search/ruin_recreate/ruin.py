@@ -7,26 +7,33 @@ from routebench.common.arrays import unsigned
 from routebench.kernels.compiling import helper
 from routebench.kernels.randomness import below, uniform
 
-from .model import Model
-from .plan import Plan, remove
-from .style import LONG_ROUTE, Style
+from .data import ProblemData
+from .params import LONG_ROUTE, SearchParams
+from .solution import Solution, remove
 
 Nodes = NDArray[np.uint32]
 
 
 @helper
-def ruin(model: Model, plan: Plan, style: Style, centre: int, longest: float, absent: Nodes) -> int:
+def ruin(
+    data: ProblemData,
+    solution: Solution,
+    params: SearchParams,
+    centre: int,
+    longest: float,
+    absent: Nodes,
+) -> int:
     """Fill `absent` with the customers to be placed, and return their number."""
-    strings = int(1 + uniform(plan.rng) * (4 * style.removed / (1 + longest) - 1))
-    count = _unserved_near(model, plan, style, centre, absent) if model.optional else 0
-    for node in model.neighbors[centre]:
-        route = plan.stops[node].route
+    strings = int(1 + uniform(solution.rng) * (4 * params.removed / (1 + longest) - 1))
+    count = _unserved_near(data, solution, params, centre, absent) if data.optional else 0
+    for node in data.neighbors[centre]:
+        route = solution.stops[node].route
         if not route:
             continue
-        size = plan.stops[route].size
-        if size != plan.kept[route].size and plan.kept[route].size <= LONG_ROUTE:
+        size = solution.stops[route].size
+        if size != solution.kept[route].size and solution.kept[route].size <= LONG_ROUTE:
             continue
-        count = _remove_string(model, plan, style, node, size, longest, absent, count)
+        count = _remove_string(data, solution, params, node, size, longest, absent, count)
         strings -= 1
         if not strings:
             break
@@ -34,11 +41,13 @@ def ruin(model: Model, plan: Plan, style: Style, centre: int, longest: float, ab
 
 
 @helper
-def _unserved_near(model: Model, plan: Plan, style: Style, centre: int, absent: Nodes) -> int:
-    wanted, count = 1 + int(2 * style.candidates * uniform(plan.rng)), 0
-    for node in model.neighbors[centre]:
+def _unserved_near(
+    data: ProblemData, solution: Solution, params: SearchParams, centre: int, absent: Nodes
+) -> int:
+    wanted, count = 1 + int(2 * params.candidates * uniform(solution.rng)), 0
+    for node in data.neighbors[centre]:
         absent[count] = node
-        count += int((node != 0) & (plan.stops[node].route == 0))
+        count += int((node != 0) & (solution.stops[node].route == 0))
         if count == wanted:
             break
     return count
@@ -46,9 +55,9 @@ def _unserved_near(model: Model, plan: Plan, style: Style, centre: int, absent: 
 
 @helper
 def _remove_string(
-    model: Model,
-    plan: Plan,
-    style: Style,
+    data: ProblemData,
+    solution: Solution,
+    params: SearchParams,
     node: int,
     size: int,
     longest: float,
@@ -57,21 +66,21 @@ def _remove_string(
 ) -> int:
     """The string passes through `node` and over the depot. A stretch within it may be spared."""
     stops, length, spared = (
-        plan.stops,
-        min(size, int(1 + uniform(plan.rng) * min(size, longest))),
+        solution.stops,
+        min(size, int(1 + uniform(solution.rng) * min(size, longest))),
         0,
     )
-    if 1 < length < size and uniform(plan.rng) < style.split_rate:
-        spared = 1 + below(plan.rng, min(size - length, LONG_ROUTE))
-    spare_from, slot = 1 + below(plan.rng, length - 1), unsigned(node)
-    for _ in range(below(plan.rng, length + spared)):
+    if 1 < length < size and uniform(solution.rng) < params.split_rate:
+        spared = 1 + below(solution.rng, min(size - length, LONG_ROUTE))
+    spare_from, slot = 1 + below(solution.rng, length - 1), unsigned(node)
+    for _ in range(below(solution.rng, length + spared)):
         slot = stops[slot].previous
-        slot = stops[slot].previous if slot >= plan.depots else slot
+        slot = stops[slot].previous if slot >= solution.depots else slot
     for place in range(length + spared):
         following = stops[slot].next
         if not spare_from <= place < spare_from + spared:
             absent[count] = stops[slot].node
-            remove(model, plan, stops[slot].node)
+            remove(data, solution, stops[slot].node)
             count += 1
-        slot = stops[following].next if following >= plan.depots else following
+        slot = stops[following].next if following >= solution.depots else following
     return count

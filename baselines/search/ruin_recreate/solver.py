@@ -8,10 +8,10 @@ import numpy as np
 
 from routebench.common.errors import NoSolution
 from routebench.problems import OP, SDVRP, Instances, Routes, Trait
-from routebench.solver.interface import Answer
+from routebench.solver.interface import ANY_GEOMETRY, Answer
 
 from ...compiled import CompiledSolver
-from .style import STYLES, style_for
+from .params import PARAMS, params_for
 
 _USUAL_ITERATIONS = 100_000
 # By problem, so that a change to one's search leaves the others' stored results in use.
@@ -22,8 +22,8 @@ _REVISIONS = {"cvrp": 2, "sdvrp": 2}
 class RuinRecreate(CompiledSolver[Instances]):
     """It stops at whichever comes first. Only a run without `time` can be repeated exactly."""
 
-    problems = tuple(STYLES)
-    handles = frozenset(Trait)
+    problems = tuple(PARAMS)
+    handles = ANY_GEOMETRY | {Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT}
     batched = False
 
     time: float | None = None
@@ -47,16 +47,16 @@ class RuinRecreate(CompiledSolver[Instances]):
         # These import numba, which only a worker needs.
         from routebench.kernels.randomness import streams
 
-        from .evolve import search_routes
-        from .model import full_loads, model_of
+        from .data import full_loads, problem_data
+        from .population import search_routes
 
         started = clock.clock_gettime(clock.CLOCK_MONOTONIC)
         budget = started, float(self.time or np.inf), float(self.iterations or np.inf)
         if instances.nodes == 1:
             return Answer(Routes.from_lists([[0]]))
-        model, rng = model_of(instances), streams(instances, self.seed)[0]
-        style = style_for(instances.name, instances.n)
-        visits, quantities, trace = search_routes(model, style, rng, *budget)
+        data, rng = problem_data(instances), streams(instances, self.seed)[0]
+        params = params_for(instances.name, instances.n)
+        visits, quantities, trace = search_routes(data, params, rng, *budget)
         if not len(trace):
             raise NoSolution("no solution within the limits was found")
         if isinstance(instances, OP):

@@ -1,27 +1,22 @@
-"""What REINFORCE holds a sampled solution's cost against."""
+"""The baselines of REINFORCE."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from routebench.common.arrays import Floats
-from routebench.kernels.processor import SHORT_PRODUCTS
-from routebench.neural.architecture import WIDTH, Architecture, Weights
-from routebench.neural.compiled.model import CompiledModel
-from routebench.neural.compiled.pairs import pack_pairs
-from routebench.neural.compiled.rounded import pack_rounded
-from routebench.neural.decoding import Model, is_compiled, model_for
-from routebench.neural.fused.network import FusedEncoder
-from routebench.neural.policy import Policy
-from routebench.neural.rules import rules_for
-from routebench.neural.tensors.network import NodeEncoder
-from routebench.neural.tensors.networks import AnyNetwork, weights_of
-from routebench.neural.tensors.threads import in_threads
-from routebench.neural.training.drawing import EVALUATIONS, fresh, generator
-from routebench.neural.training.optimising import Descent, part_of, within
+from routebench.neural.decoding.backends import DecodingBackend, backend_for
+from routebench.neural.decoding.config import DecodeConfig
+from routebench.neural.decoding.rules import rules_for
+from routebench.neural.models.architecture import Architecture, Weights
+from routebench.neural.models.attention import NodeEncoder
+from routebench.neural.models.attention_shapes import WIDTH
+from routebench.neural.models.base import Network
+from routebench.neural.training.backend import Minibatch, TrainingBackend
+from routebench.neural.training.distributed import ProcessGroup
+from routebench.neural.training.generators import EVALUATIONS, generate_instances, generator
+from routebench.neural.training.optimising import ModuleOptimiser, part_of, within
 from routebench.neural.training.recipe import Recipe
-from routebench.neural.training.sampling import Minibatch
-from routebench.neural.training.team import Team
 from routebench.problems import Instances
 
 _DECAY = 0.8
@@ -31,8 +26,10 @@ _SIGNIFICANCE = 0.05
 class Baseline:
     """As it stands, the mean of an instance's own samples (Kwon et al. 2020)."""
 
-    def __init__(self, recipe: Recipe, network: AnyNetwork, team: Team) -> None:
-        self.recipe, self.network, self.team = recipe, network, team
+    def __init__(
+        self, recipe: Recipe, network: Network, backend: TrainingBackend, group: ProcessGroup
+    ) -> None:
+        self.recipe, self.network, self.backend, self.group = recipe, network, backend, group
 
     def advantages(self, batch: Minibatch, costs: Tensor, step: int) -> Tensor:
         """How much better than expected each sample is."""
@@ -59,7 +56,7 @@ class Exponential(Baseline):
     mean = np.nan
 
     def advantages(self, batch: Minibatch, costs: Tensor, step: int) -> Tensor:
-        latest = self.team.mean(costs.mean().item())
+        latest = self.group.mean(costs.mean().item())
         self.mean = latest if np.isnan(self.mean) else _DECAY * self.mean + (1 - _DECAY) * latest
         return self.mean - costs
 
@@ -76,9 +73,11 @@ class Rollout(Exponential):
     # The frozen policy's costs on the evaluation set, which is drawn anew with each replacement.
     _evaluated: Floats | None
 
-    def __init__(self, recipe: Recipe, network: AnyNetwork, team: Team) -> None:
-        super().__init__(recipe, network, team)
-        self._freeze(weights_of(network), 0)
+    def __init__(
+        self, recipe: Recipe, network: Network, backend: TrainingBackend, group: ProcessGroup
+    ) -> None:
+        super().__init__(recipe, network, backend, group)
+        self._freeze(network.weights(), 0)
 
     def advantages(self, batch: Minibatch, costs: Tensor, step: int) -> Tensor:
         if step < self.recipe.steps:
@@ -88,15 +87,15 @@ class Rollout(Exponential):
     def end_epoch(self) -> None:
         from scipy.stats import ttest_rel
 
-        recipe, weights = self.recipe, weights_of(self.network)
+        recipe, weights = self.recipe, self.network.weights()
         rng = generator(recipe.seed, EVALUATIONS, self.replacements)
-        instances = fresh(recipe, rng, recipe.evaluation, recipe.n)
+        instances = generate_instances(recipe, rng, recipe.evaluation, recipe.n)
         if self._evaluated is None:
             self._evaluated = self._greedy(self._model, instances)
-        candidate = self._greedy(self._model_of(weights), instances)
+        candidate = self._greedy(backend_for(weights, self.group.device.type), instances)
         differ = np.ptp(candidate - self._evaluated) > 0
         test = ttest_rel(candidate, self._evaluated, alternative="less") if differ else None
-        if self.team.mean(test.pvalue.item() if test else 1.0) < _SIGNIFICANCE:
+        if self.group.mean(test.pvalue.item() if test else 1.0) < _SIGNIFICANCE:
             self._freeze(weights, self.replacements + 1)
 
     def state(self) -> dict[str, Tensor]:
@@ -111,23 +110,16 @@ class Rollout(Exponential):
 
     def _freeze(self, weights: Weights, replacements: int) -> None:
         self._frozen, self.replacements = weights, replacements
-        self._model = self._model_of(weights)
+        self._model = backend_for(weights, self.group.device.type)
         self._evaluated = None
 
-    def _model_of(self, weights: Weights) -> Model:
-        if is_compiled(weights.architecture, self.team.device.type):
-            return CompiledModel(weights, pack_rounded if SHORT_PRODUCTS else pack_pairs)
-        return model_for(weights, self.team.device.type)
-
-    def _greedy(self, model: Model, instances: Instances) -> Floats:
+    def _greedy(self, model: DecodingBackend, instances: Instances) -> Floats:
         def work(rows: slice) -> tuple[Floats]:
             part = instances[rows]
             rules, streams = rules_for(part, model.architecture), np.zeros((len(part), 1), "u8")
-            return (model.decode(part, rules, Policy(), streams)[1],)
+            return (model.decode(part, rules, DecodeConfig(), streams)[1],)
 
-        compiled = is_compiled(model.architecture, self.team.device.type)
-        (costs,) = in_threads(work, len(instances)) if compiled else work(slice(None))
-        return costs
+        return self.backend.map_rows(work, len(instances))[0]
 
 
 class _CriticNetwork(NodeEncoder):
@@ -135,31 +127,26 @@ class _CriticNetwork(NodeEncoder):
         super().__init__(shape)
         self.head = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, 1))
 
-    def forward(self, features: Tensor) -> Tensor:
-        value: Tensor = self.head(self.embeddings(features).mean(1))
-        return value
-
-
-class _FusedCritic(FusedEncoder, _CriticNetwork):
-    pass
-
 
 class Critic(Baseline):
-    def __init__(self, recipe: Recipe, network: AnyNetwork, team: Team) -> None:
-        super().__init__(recipe, network, team)
-        build = _FusedCritic if isinstance(network, FusedEncoder) else _CriticNetwork
-        self._descent = Descent(build(recipe.architecture), recipe.optimiser, team)
+    def __init__(
+        self, recipe: Recipe, network: Network, backend: TrainingBackend, group: ProcessGroup
+    ) -> None:
+        super().__init__(recipe, network, backend, group)
+        self._critic = _CriticNetwork(recipe.architecture)
+        self._optimiser = ModuleOptimiser(self._critic, recipe.optimiser, group)
 
     def advantages(self, batch: Minibatch, costs: Tensor, step: int) -> Tensor:
-        errors: Tensor = self._descent.module(batch.features) - costs
-        self._descent.step(errors.square().mean(), self.recipe.rate_at(step))
+        embeddings = self.backend.embeddings(self._critic, batch.features)
+        errors: Tensor = self._critic.head(embeddings.mean(1)) - costs
+        self._optimiser.step(errors.square().mean(), self.recipe.rate_at(step))
         return errors.detach()
 
     def state(self) -> dict[str, Tensor]:
-        return self._descent.state()
+        return self._optimiser.state()
 
     def load(self, state: dict[str, Tensor]) -> None:
-        self._descent.load(state)
+        self._optimiser.load(state)
 
 
 BASELINES: dict[str, type[Baseline]] = {

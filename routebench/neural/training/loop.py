@@ -1,4 +1,4 @@
-"""The course of a training run: steps, epochs, checkpoints, the log, and taking it up again."""
+"""The training loop: steps, epochs, checkpoints, the log, and resuming."""
 
 import csv
 import hashlib
@@ -18,9 +18,9 @@ from routebench.common.errors import InputError
 from routebench.common.files import remove_abandoned_drafts, write_text
 from routebench.common.paths import portable
 from routebench.common.wording import duration
+from routebench.neural.training.distributed import ProcessGroup
 from routebench.neural.training.record import CHECKPOINT, Record, read_record
-from routebench.neural.training.stopping import signals_put_off
-from routebench.neural.training.team import Team
+from routebench.neural.training.stopping import deferred_signals
 from routebench.neural.training.trainer import Trainer
 from routebench.neural.weights import (
     FILE_NAME,
@@ -40,27 +40,29 @@ _SECONDS_BETWEEN_CHECKPOINTS = 60
 def run(
     trainer: Trainer,
     recipe: Any,
-    team: Team,
+    group: ProcessGroup,
     folder: Path,
     init: Path | None,
     seconds: float,
     on_step: Callable[[int], None],
 ) -> Record:
     """Train until the recipe's last step, or for `seconds`."""
-    record = _take_up(trainer, asdict(recipe), folder, init)
-    if team.leads and record.step:  # A kill may have come between the checkpoint and these.
+    record = _resume(trainer, asdict(recipe), folder, init)
+    if group.is_leader and record.step:  # A kill may have come between the checkpoint and these.
         _publish(trainer, record, folder)
     started = saved = time.monotonic()
-    with signals_put_off() as signals:
+    with deferred_signals() as signals:
         while record.step < recipe.epochs * recipe.steps:
             epoch_ends = (record.step + 1) % recipe.steps == 0
             _step(trainer, record, epoch_ends)
             on_step(record.step)
-            if team.leads and epoch_ends:
-                _note(record, record.step // recipe.steps, trainer.validate())
+            if group.is_leader and epoch_ends:
+                _log_epoch(record, record.step // recipe.steps, trainer.validate())
             now = time.monotonic()
-            stops = team.mean(bool(signals) or now - started >= seconds) > 0
-            if team.leads and (epoch_ends or stops or now > saved + _SECONDS_BETWEEN_CHECKPOINTS):
+            stops = group.mean(bool(signals) or now - started >= seconds) > 0
+            if group.is_leader and (
+                epoch_ends or stops or now > saved + _SECONDS_BETWEEN_CHECKPOINTS
+            ):
                 _save(trainer, record, folder)
                 saved = time.monotonic()
             if stops:
@@ -79,10 +81,10 @@ def _step(trainer: Trainer, record: Record, epoch_ends: bool) -> None:
     record.seconds += time.monotonic() - before - sum(compiling)
 
 
-def _take_up(trainer: Trainer, recipe: dict[str, Any], folder: Path, init: Path | None) -> Record:
+def _resume(trainer: Trainer, recipe: dict[str, Any], folder: Path, init: Path | None) -> Record:
     if not (folder / CHECKPOINT).exists():
-        for name in (name for name in (FILE_NAME, METRICS) if (folder / name).exists()):
-            raise InputError(f"{folder / name} would be overwritten; choose another --output")
+        if taken := [name for name in (FILE_NAME, METRICS) if (folder / name).exists()]:
+            raise InputError(f"{folder / taken[0]} would be overwritten; choose another --output")
         if init is not None:
             trainer.start_from(init)
         folder.mkdir(parents=True, exist_ok=True)
@@ -102,9 +104,10 @@ def _take_up(trainer: Trainer, recipe: dict[str, Any], folder: Path, init: Path 
     # More epochs only make the run longer, unless the rate's decay depends on them.
     for name in sorted(recipe.keys() - (set() if recipe["decay"] else {"epochs"})):
         if recipe[name] != record.recipe[name]:
+            why = ", and its decay depends on them" if name == "epochs" else ""
             raise InputError(
                 f"{folder} holds a run with {name}={record.recipe[name]}, not {recipe[name]}"
-                f"{', and its decay depends on them' * (name == 'epochs')}; choose another --output"
+                f"{why}; choose another --output"
             )
     trainer.load({k: torch.tensor(v) for k, v in read_tensors(folder / CHECKPOINT).items()})
     remove_abandoned_drafts(folder)
@@ -129,7 +132,7 @@ def _excuse_missing(init: Path, record: Record, folder: Path) -> None:
     log.warning(f"there is no file {init}; going on from the checkpoint in {folder}")
 
 
-def _note(record: Record, epoch: int, figures: dict[str, float]) -> None:
+def _log_epoch(record: Record, epoch: int, figures: dict[str, float]) -> None:
     progress = {"epoch": epoch, "instances": record.instances, "seconds": record.seconds}
     record.metrics.append(progress | figures)
     shown = ", ".join(f"{name} {value:.4g}" for name, value in figures.items())

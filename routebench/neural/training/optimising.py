@@ -1,7 +1,6 @@
 """One step of gradient descent, by Adam or by Muon, in a form that can be saved."""
 
 from collections.abc import Iterable
-from itertools import chain
 from typing import Any
 
 import torch
@@ -9,8 +8,7 @@ from torch import Tensor, nn
 
 from routebench.common.errors import InputError
 from routebench.kernels.processor import HAS_BFLOAT16
-from routebench.neural.tensors.threads import are_threads_lent, share_out
-from routebench.neural.training.team import Team
+from routebench.neural.training.distributed import ProcessGroup
 
 _MAX_NORM = 1.0
 _MOMENTUM = 0.95
@@ -31,18 +29,10 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
-        matrices, aheads = group["params"], []
-        for matrix in matrices:
+        for matrix in group["params"]:
             momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
-            aheads.append(matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM))
-
-        def work(part: slice) -> list[Tensor]:
-            # Or a new thread has OpenMP's own number.
-            torch.set_num_threads(torch.get_num_threads())
-            return [_orthogonal(ahead) for ahead in aheads[part]]
-
-        parts = share_out(work, len(aheads)) if are_threads_lent() else [work(slice(None))]
-        for matrix, change in zip(matrices, chain(*parts), strict=True):
+            momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
+            change = _orthogonal(matrix.grad.lerp(momentum, _MOMENTUM))
             matrix.sub_(change, alpha=group["lr"] * 0.2 * max(matrix.shape) ** 0.5)
 
 
@@ -57,11 +47,11 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     return x.float()
 
 
-class Descent:
+class ModuleOptimiser:
     """A module with its optimisers. Muon takes the hidden matrices, and Adam all else."""
 
-    def __init__(self, module: nn.Module, optimiser: str, team: Team) -> None:
-        self.module, self._team = module.to(team.device), team
+    def __init__(self, module: nn.Module, optimiser: str, group: ProcessGroup) -> None:
+        self.module, self._group = module.to(group.device), group
         self._parameters = [p for p in module.parameters() if p.requires_grad]
         hidden = [
             optimiser == "muon" and p.ndim == 2 and min(p.shape) > 16 for p in self._parameters
@@ -75,7 +65,7 @@ class Descent:
     def step(self, loss: Tensor, rate: float) -> None:
         found = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
         gradients = [gradient.contiguous() for gradient in found]
-        self._team.average([*gradients, *self.module.buffers()])
+        self._group.average([*gradients, *self.module.buffers()])
         for parameter, gradient in zip(self._parameters, gradients, strict=True):
             parameter.grad = gradient
         if not nn.utils.clip_grad_norm_(self._parameters, _MAX_NORM).isfinite():

@@ -7,7 +7,7 @@ from typing import Any, get_type_hints
 from routebench.common.errors import refuse_broken, unknown
 from routebench.common.values import typed
 from routebench.datasets.generated import InstanceSet
-from routebench.neural.architecture import OPTIONS, Architecture
+from routebench.neural.models.architecture import Architecture
 from routebench.problems import PACKING, PROBLEMS
 from routebench.solver.interface import require_positive
 
@@ -24,7 +24,7 @@ _COUNTS = "n smallest_n samples moves epochs steps batch rate evaluation validat
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
-    """What every way to train has."""
+    """What every training algorithm has."""
 
     problem: str
     n: int
@@ -45,7 +45,7 @@ class Schedule:
             if getattr(self, name, choices[0]) not in choices:
                 raise unknown(name, getattr(self, name), choices)
         require_positive({name: getattr(self, name, None) for name in _COUNTS.split()})
-        self.architecture.shapes()  # It refuses what it cannot build.
+        _ = self.architecture  # It refuses what it cannot build.
         refuse_broken(self._rules())
 
     def _rules(self) -> dict[str, bool]:
@@ -75,10 +75,8 @@ class Schedule:
         ]
 
     def _idle(self) -> set[str]:
-        return Architecture.__dataclass_fields__.keys() - {
-            "problem",
-            *OPTIONS[self.architecture.model],
-        }
+        used = {"problem", "model", *self.architecture.family.options}
+        return Architecture.__dataclass_fields__.keys() - used
 
     def rate_at(self, step: int) -> float:
         left = 1 - step / (self.epochs * self.steps)
@@ -98,7 +96,7 @@ class Recipe(Schedule, Architecture):
     samples: int | None = None
     # Of each instance's moves, the gradient is estimated from this many. By default from all.
     moves: int | None = None
-    # What a nat of doubt about a move is worth at first, at the smallest n, in advantage.
+    # The weight of the entropy bonus, at the start and at the smallest n.
     entropy: float = 0.0
     # Above 0, small sizes are drawn more often.
     skew: float = 0.0
@@ -204,7 +202,8 @@ def recipe_of(problem: str, **options: Any) -> Schedule:
     usual = "r2" if model_of(problem, options) == "r2" else "reinforce"
     algorithm = options.get("algorithm", usual)
     kind = SelfPlayRecipe if algorithm == "r2" else Recipe
-    for name in options.keys() - (known := {f.name for f in fields(kind)}):
-        raise unknown(f"option of the {algorithm} algorithm:", name, known)
+    known = {f.name for f in fields(kind)}
+    if strangers := options.keys() - known:
+        raise unknown(f"option of the {algorithm} algorithm:", min(strangers), known)
     hints = get_type_hints(kind)
     return kind(problem=problem, **{k: typed(k, value, hints[k]) for k, value in options.items()})

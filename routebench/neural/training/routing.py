@@ -1,6 +1,5 @@
 """Training a routing policy, by REINFORCE or by imitating ruin-recreate."""
 
-from contextlib import nullcontext
 from functools import cached_property
 from math import ceil
 from typing import Any
@@ -11,35 +10,25 @@ from torch import Tensor
 
 from routebench.common.defaults import VALIDATION_SEED
 from routebench.datasets.generated import InstanceSet
-from routebench.neural.compiled.halves import pack_halves
-from routebench.neural.compiled.pairs import pack_pairs
-from routebench.neural.decoding import best_routes, is_compiled, model_for
-from routebench.neural.fused.network import FusedNetwork
-from routebench.neural.policy import SAMPLE, SAMPLE_EVERY_START, Policy
-from routebench.neural.rules import rules_for
-from routebench.neural.tensors.networks import new_network, weights_of
-from routebench.neural.tensors.threads import threads_lent
+from routebench.neural.decoding.backends import backend_for, best_routes
+from routebench.neural.decoding.config import MULTISTART_SAMPLE, SAMPLE, DecodeConfig
+from routebench.neural.decoding.rules import rules_for
+from routebench.neural.training.backend import Minibatch, Samples, training_backend
 from routebench.neural.training.baselines import BASELINES, Baseline
-from routebench.neural.training.drawing import BATCHES, fresh, generator
+from routebench.neural.training.distributed import ProcessGroup
+from routebench.neural.training.generators import BATCHES, generate_instances, generator
+from routebench.neural.training.imitation import expert_moves, search_solutions
 from routebench.neural.training.optimising import part_of, within
 from routebench.neural.training.recipe import Recipe
-from routebench.neural.training.replay import log_chances, thin_out
-from routebench.neural.training.sampling import Minibatch, sample
-from routebench.neural.training.teaching import searched, taught_moves
-from routebench.neural.training.team import Team
 from routebench.neural.training.trainer import Trainer
 
 _REFERENCE_EFFORT = 100
 
 
 class RoutingTrainer(Trainer):
-    def __init__(self, recipe: Recipe, team: Team) -> None:
-        shape, half = recipe.architecture, recipe.precision == "bf16"
-        self._compiled = is_compiled(shape, team.device.type)
-        self._autocast = half and not self._compiled
-        packer = pack_halves if half else pack_pairs
-        network = FusedNetwork(shape, packer) if self._compiled else new_network(shape)
-        super().__init__(network, recipe.optimiser, team)
+    def __init__(self, recipe: Recipe, group: ProcessGroup) -> None:
+        super().__init__(recipe, group)
+        self.backend = training_backend(recipe.architecture, group.device.type, recipe.precision)
         self.recipe = recipe
         # The mean objective of a strong solver on the validation set, by n.
         self._references: dict[str, Tensor] = {}
@@ -48,73 +37,77 @@ class RoutingTrainer(Trainer):
     def baseline(self) -> Baseline:
         """Made on first use, so that it sees the weights that training starts from."""
         kind = Baseline if self.recipe.algorithm == "imitation" else BASELINES[self.recipe.baseline]
-        return kind(self.recipe, self.network, self.team)
+        return kind(self.recipe, self.network, self.backend, self.group)
 
     def step(self, step: int) -> int:
-        with threads_lent() if self._compiled else nullcontext():
+        with self.backend.step_context():
             return self._step(step)
 
     def _step(self, step: int) -> int:
-        recipe, team = self.recipe, self.team
-        sizes = generator(recipe.seed, BATCHES, step, team.size)
+        recipe, group = self.recipe, self.group
+        sizes = generator(recipe.seed, BATCHES, step, group.size)
         n = recipe.skewed(int(sizes.randint(recipe.sizes[0], recipe.n + 1)))
-        rng = generator(recipe.seed, BATCHES, step, team.rank)
-        instances = fresh(recipe, rng, ceil(recipe.batch * recipe.n / n / team.size), n)
+        rng = generator(recipe.seed, BATCHES, step, group.rank)
+        instances = generate_instances(
+            recipe, rng, ceil(recipe.batch * recipe.n / n / group.size), n
+        )
         rules = rules_for(instances, self.network.architecture)
-        batch = Minibatch(instances, rules, team.device)
-        with torch.autocast(team.device.type, torch.bfloat16, self._autocast):
-            encoded = self.network.encode(batch.features)
+        batch = Minibatch(instances, rules, group.device)
+        encoded = self.backend.encode(self.network, batch)
         if recipe.algorithm == "imitation":
             loss = self._imitation_loss(encoded, batch)
         else:
             loss = self._reinforce_loss(encoded, batch, step, rng)
-        self._descent.step(loss, recipe.rate_at(step))
-        return len(instances) * team.size
+        self._optimiser.step(loss, recipe.rate_at(step))
+        return len(instances) * group.size
 
     def _imitation_loss(self, encoded: Any, batch: Minibatch) -> Tensor:
-        moves = torch.tensor(taught_moves(batch.instances, batch.rules), device=self.team.device)
-        chances = log_chances(self.network, encoded, batch, moves[:, None])
+        moves = torch.tensor(expert_moves(batch.instances, batch.rules), device=self.group.device)
+        log_probs = self.backend.log_probs(encoded, batch, Samples(moves[:, None], torch.empty(0)))
         # A route that fits exactly may be just out of reach in float32. The kernels give that 0.
-        return -chances.nan_to_num(neginf=0.0).mean()
+        return -log_probs.nan_to_num(neginf=0.0).mean()
 
     def _reinforce_loss(
         self, encoded: Any, batch: Minibatch, step: int, rng: np.random.RandomState
     ) -> Tensor:
         recipe, n = self.recipe, batch.instances.n
-        mode = SAMPLE_EVERY_START if recipe.baseline == "multistart" else SAMPLE
+        decode_type = MULTISTART_SAMPLE if recipe.baseline == "multistart" else SAMPLE
         size = (recipe.samples or n) if recipe.shares_baseline else 1
-        drawn = sample(self.network, encoded, batch, Policy(mode, size, keep_all=True))
+        drawn = self.backend.sample(encoded, batch, DecodeConfig(decode_type, size, keep_all=True))
         advantages, chosen = self.baseline.advantages(batch, drawn.costs, step), None
 
-        def weigh(logarithms: Tensor) -> Tensor:
-            """A move earns its own surprise only. With later moves' too, long routes would gain."""
-            surprise = -logarithms.view_as(drawn.moves).nan_to_num(neginf=0.0)
+        def weigh(log_probs: Tensor) -> Tensor:
+            """A move gets its own entropy bonus only. With later moves', long routes would gain."""
+            surprise = -log_probs.view_as(drawn.moves).nan_to_num(neginf=0.0)
             weights = (advantages[..., None] + recipe.entropy_at(step, n) * surprise) / size
-            weights[..., 0] *= mode == SAMPLE  # A forced move is none of the policy's doing.
+            if decode_type == MULTISTART_SAMPLE:  # The first move was not the policy's choice.
+                weights[..., 0] = 0
             return weights.flatten(1)
 
-        if recipe.moves and drawn.chances is not None:
+        if recipe.moves and drawn.probs is not None:
             offsets = torch.tensor(rng.uniform(size=len(drawn.moves)))
-            count, weights = ceil(recipe.moves * n / recipe.n), weigh(drawn.chances.log())
-            chosen, weights = thin_out(weights, drawn.chances.flatten(1), count, offsets)
-        chances = log_chances(self.network, encoded, batch, drawn.moves, chosen, drawn.chances)
-        return -((weigh(chances.detach()) if chosen is None else weights) * chances).sum(1).mean()
+            count, weights = ceil(recipe.moves * n / recipe.n), weigh(drawn.probs.log())
+            chosen, weights = subsample_moves(weights, drawn.probs.flatten(1), count, offsets)
+        log_probs = self.backend.log_probs(encoded, batch, drawn, chosen)
+        if chosen is None:
+            weights = weigh(log_probs.detach())
+        return -(weights * log_probs).sum(1).mean()
 
     def end_epoch(self) -> None:
         self.baseline.end_epoch()
 
     def validate(self) -> dict[str, float]:
         """The greedy objective, and its gap in percent to ruin-recreate's."""
-        model = model_for(weights_of(self.network), self.team.device.type)
+        model = backend_for(self.network.weights(), self.group.device.type)
         figures: dict[str, float] = {}
         for n in dict.fromkeys(self.recipe.sizes):
             instances = InstanceSet(self.recipe.problem, n, VALIDATION_SEED).first(
                 self.recipe.validation
             )
             if str(n) not in self._references:
-                best = instances.check(searched(instances, _REFERENCE_EFFORT)).objective
+                best = instances.check(search_solutions(instances, _REFERENCE_EFFORT)).objective
                 self._references[str(n)] = torch.tensor(best.mean())
-            routes = instances.complete(best_routes(model, instances, Policy(), 0, 1))
+            routes = instances.complete(best_routes(model, instances, DecodeConfig(), 0, 1))
             mean = float(instances.check(routes).objective.mean())
             gap = float(instances.gap(mean, self._references[str(n)].item()))
             figures |= {f"objective_{n}": mean, f"gap_{n}": gap}
@@ -128,3 +121,20 @@ class RoutingTrainer(Trainer):
         super().load(state)
         self.baseline.load(part_of("baseline", state))
         self._references = part_of("reference", state)
+
+
+def subsample_moves(
+    weights: Tensor, probs: Tensor, count: int, offsets: Tensor
+) -> tuple[Tensor, Tensor]:
+    """`count` places in each row, and weights for them that keep the gradient's expectation.
+
+    A move that was all but certain has next to no gradient. So moves are drawn in proportion to
+    their weight and their uncertainty, at even intervals from an offset between 0 and 1.
+    """
+    worth = weights.abs().double() * (1 - probs).clamp(min=0).sqrt()
+    sums = worth.cumsum(1)
+    interval = sums[:, -1:] / count
+    points = (torch.arange(count, device=sums.device) + offsets[:, None]) * interval
+    places = torch.searchsorted(sums, points, right=True).clamp(max=sums.shape[1] - 1)
+    scale = (interval / worth.gather(1, places)).nan_to_num(0.0, 0.0)
+    return places, weights.gather(1, places) * scale.float()

@@ -7,7 +7,7 @@ from typing import Any
 
 from routebench.common.errors import Skip
 from routebench.common.values import is_weights_name, typed
-from routebench.neural.architecture import OPTIONS
+from routebench.neural.models.registry import FAMILIES
 from routebench.neural.training.recipe import Schedule, model_of, recipe_of
 from routebench.neural.training.record import CHECKPOINT, read_record
 from routebench.neural.weights import (
@@ -43,8 +43,9 @@ def plan(
 
 
 def network_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Those that its model heeds."""
-    return {name: options[name] for name in OPTIONS[options["model"]] if name in options}
+    """Those that its model family reads."""
+    names = "model", *FAMILIES[options["model"]].options
+    return {name: options[name] for name in names if name in options}
 
 
 def _locate(init: str | Path, problem: str, options: dict[str, Any]) -> Path:

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM, put off until what has been learned can be saved."""
+"""Ctrl-C and SIGTERM, deferred until what has been learned can be saved."""
 
 import logging
 import signal
@@ -10,8 +10,8 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def signals_put_off() -> Iterator[list[int]]:
-    """The list gets the signals, and the first takes its course at the end.
+def deferred_signals() -> Iterator[list[int]]:
+    """The list gets the signals, and the first is raised again at the end.
 
     A second Ctrl-C does so at once. Not so SIGTERM, which a scheduler and torchrun both send.
     """

@@ -1,4 +1,4 @@
-"""What the course of a run needs of a way to train."""
+"""What the training loop needs of an algorithm."""
 
 from abc import ABC, abstractmethod
 from dataclasses import asdict
@@ -10,21 +10,22 @@ import torch
 from torch import Tensor
 
 from routebench.common.errors import InputError
-from routebench.neural.tensors.networks import weights_of
-from routebench.neural.training.optimising import Descent, part_of, within
+from routebench.neural.models.base import new_network
+from routebench.neural.training.distributed import ProcessGroup
+from routebench.neural.training.optimising import ModuleOptimiser, part_of, within
+from routebench.neural.training.recipe import Schedule
 from routebench.neural.training.starting import network_options
-from routebench.neural.training.team import Team
 from routebench.neural.weights import load_weights, save_weights, weights_file
 
 
 class Trainer(ABC):
-    def __init__(self, network: Any, optimiser: str, team: Team) -> None:
-        self.network, self.team = network, team
-        self._descent = Descent(network, optimiser, team)
+    def __init__(self, recipe: Schedule, group: ProcessGroup) -> None:
+        self.network, self.group = new_network(recipe.architecture), group
+        self._optimiser = ModuleOptimiser(self.network, recipe.optimiser, group)
 
     @abstractmethod
     def step(self, step: int) -> int:
-        """Return the number of instances that the team has learned from."""
+        """Return the number of instances that all processes have learned from."""
 
     @abstractmethod
     def validate(self) -> dict[str, float]: ...
@@ -48,10 +49,10 @@ class Trainer(ABC):
         self.network.load_state_dict({k: torch.tensor((blank | theirs)[k]) for k in ours})
 
     def save_model(self, path: Path, **about: Any) -> None:
-        save_weights(path, weights_of(self.network), **about)
+        save_weights(path, self.network.weights(), **about)
 
     def state(self) -> dict[str, Tensor]:
-        return within("policy", self._descent.state())
+        return within("policy", self._optimiser.state())
 
     def load(self, state: dict[str, Tensor]) -> None:
-        self._descent.load(part_of("policy", state))
+        self._optimiser.load(part_of("policy", state))

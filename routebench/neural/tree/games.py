@@ -39,6 +39,6 @@ random_move = _by_game("random_move")
 # (game, slot, move)
 play = _by_game("play")
 # (game, slot) -> the return of a finished game, which is at most 1; before that, a bound on it
-ceiling = _by_game("ceiling")
+upper_bound = _by_game("upper_bound")
 # (game, slot, moves, rows) writes a row of features for each move
 describe = _by_game("describe")

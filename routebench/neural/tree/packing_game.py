@@ -1,4 +1,4 @@
-"""Packing as a game. Each box is offered in those of its places that lower the ceiling least."""
+"""Packing as a game. Each box is offered in those of its places that lower the bound least."""
 
 from typing import Any, NamedTuple
 
@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from routebench.common.arrays import Ints, Singles, Words
-from routebench.kernels import fitting
 from routebench.kernels.compiling import helper, subroutine
-from routebench.kernels.fitting import contact, frame_around, least_growth, score_of
 from routebench.kernels.randomness import below
-from routebench.kernels.stacking import (
+from routebench.packing import fitting
+from routebench.packing.fitting import contact, frame_around, least_growth, score_of
+from routebench.packing.stacking import (
     TURNS,
     Stacks,
     Triple,
@@ -45,7 +45,7 @@ class _Outlook(NamedTuple):
     """What all moves of a state are measured against."""
 
     frame: Triple
-    ceiling: float
+    upper_bound: float
     shortest: float
     longest: float
     largest: float
@@ -73,8 +73,8 @@ def play(game: Game, slot: int, move: int) -> None:
 
 
 @helper
-def ceiling(game: Game, slot: int) -> float:
-    return fitting.ceiling(game.stacks, slot)
+def upper_bound(game: Game, slot: int) -> float:
+    return fitting.upper_bound(game.stacks, slot)
 
 
 @subroutine
@@ -96,7 +96,7 @@ def random_move(game: Game, slot: int, rng: Words) -> int:
     """Any place of any box, after a few draws for a box that fits in the frame."""
     stacks, frame, item = game.stacks, frame_around(game.stacks, slot), 0
     for _ in range(_DRAWS):
-        item, skips = 0, below(rng, game.length - stacks.gauges[slot].placed)
+        item, skips = 0, below(rng, game.length - stacks.status[slot].placed)
         while skips or not stacks.waiting[slot, item]:
             item, skips = item + 1, skips - stacks.waiting[slot, item]
         while not is_next(stacks, slot, item):
@@ -110,8 +110,8 @@ def random_move(game: Game, slot: int, rng: Words) -> int:
 @subroutine
 def describe(game: Game, slot: int, moves: Ints, rows: Singles) -> None:
     """Lengths are shares of the ideal side, so that one network serves every size."""
-    stacks, gauges = game.stacks, game.stacks.gauges[slot]
-    items, outlook = stacks.items[gauges.instance], _outlook(game, slot, moves)
+    stacks, status = game.stacks, game.stacks.status[slot]
+    items, outlook = stacks.items[status.instance], _outlook(game, slot, moves)
     waiting = _tally(game, slot, 1)
     first, homeless, worst = 0, 0.0, 0.0
     for k in range(len(moves)):
@@ -125,16 +125,16 @@ def describe(game: Game, slot: int, moves: Ints, rows: Singles) -> None:
             first, worst = k + 1, max(worst, rows[k, 6])
     _tally(game, slot, -1)
     for k in range(len(moves)):
-        rows[k, 42], rows[k, 43] = waiting / gauges.side**3, outlook.largest / waiting
-        rows[k, 44], rows[k, 45] = min(10 * (1 - outlook.ceiling), 3), homeless / waiting
-        rows[k, 46], rows[k, 47] = worst, 1 / np.sqrt(game.length - gauges.placed)
+        rows[k, 42], rows[k, 43] = waiting / status.side**3, outlook.largest / waiting
+        rows[k, 44], rows[k, 45] = min(10 * (1 - outlook.upper_bound), 3), homeless / waiting
+        rows[k, 46], rows[k, 47] = worst, 1 / np.sqrt(game.length - status.placed)
 
 
 @helper
 def _outlook(game: Game, slot: int, moves: Ints) -> _Outlook:
     stacks, longest, largest, lowest = game.stacks, 0.0, 0.0, np.inf
     for move in moves:
-        item = stacks.items[stacks.gauges[slot].instance, item_of(stacks, move)]
+        item = stacks.items[stacks.status[slot].instance, item_of(stacks, move)]
         longest, largest = max(longest, item.longest), max(largest, item.volume)
         lowest = min(lowest, stacks.corners[slot, corner_of(stacks, move)].low[2])
     frame, shortest = frame_around(stacks, slot), shortest_waiting(stacks, slot)
@@ -143,12 +143,12 @@ def _outlook(game: Game, slot: int, moves: Ints) -> _Outlook:
 
 @helper
 def _describe_place(game: Game, slot: int, move: int, outlook: _Outlook, row: Singles) -> None:
-    stacks, gauges = game.stacks, game.stacks.gauges[slot]
+    stacks, status = game.stacks, game.stacks.status[slot]
     (low, high), item = span_of(stacks, slot, move), item_of(stacks, move)
-    record, unit = stacks.items[gauges.instance, item], 1 / gauges.side
+    record, unit = stacks.items[status.instance, item], 1 / status.side
     for axis in range(3):
         row[axis], row[3 + axis] = min((high[axis] - low[axis]) * unit, 3), min(low[axis] * unit, 3)
-    loss = outlook.ceiling - score_of(stacks, slot, frame_around(stacks, slot, high))
+    loss = outlook.upper_bound - score_of(stacks, slot, frame_around(stacks, slot, high))
     row[6], row[7] = min(20 * loss, 3), loss > 1e-9
     row[8], row[9] = record.volume / outlook.largest, record.longest / outlook.longest
     row[10], row[11] = np.sqrt(record.volume * unit**3), min(3 * record.shortest * unit, 3)
@@ -159,16 +159,16 @@ def _describe_place(game: Game, slot: int, move: int, outlook: _Outlook, row: Si
 @helper
 def _describe_fit(game: Game, slot: int, move: int, outlook: _Outlook, row: Singles) -> None:
     """The gaps that a box leaves, whether other boxes match them, and what it touches."""
-    stacks, gauges = game.stacks, game.stacks.gauges[slot]
+    stacks, status = game.stacks, game.stacks.status[slot]
     (low, high), corner = span_of(stacks, slot, move), stacks.corners[slot, corner_of(stacks, move)]
-    size, unit = (high[0] - low[0], high[1] - low[1], high[2] - low[2]), 1 / gauges.side
+    size, unit = (high[0] - low[0], high[1] - low[1], high[2] - low[2]), 1 / status.side
     keys, touch = _keys(size, unit), contact(stacks, slot, low, high)
     volume, shape = size[0] * size[1] * size[2], keys[0] + keys[1] + keys[2]
     for axis in range(3):
         gap = max(min(corner.high[axis], outlook.frame[axis]) - high[axis], 0)
-        face, rest, closed = shape - keys[axis], _key(gap, unit), gap <= gauges.slack
+        face, rest, closed = shape - keys[axis], _key(gap, unit), gap <= status.slack
         row[axis], row[3 + axis] = min(np.sqrt(gap * unit), 2), closed
-        row[6 + axis] = not closed and gap < outlook.shortest - gauges.slack
+        row[6 + axis] = not closed and gap < outlook.shortest - status.slack
         row[9 + axis] = not closed and _known(game, rest) > 0
         row[12 + axis] = not closed and _known(game, face + rest) > 0
         row[15 + axis] = min(_known(game, face) - 1, 3) / 2
@@ -182,11 +182,11 @@ def _describe_fit(game: Game, slot: int, move: int, outlook: _Outlook, row: Sing
 @helper
 def _tally(game: Game, slot: int, change: int) -> float:
     """Count the waiting boxes in or out. Return their volume."""
-    gauges, volume = game.stacks.gauges[slot], 0.0
+    status, volume = game.stacks.status[slot], 0.0
     for item in range(game.length):
         if game.stacks.waiting[slot, item]:
-            record = game.stacks.items[gauges.instance, item]
-            a, b, c = _keys(record.extents[0], 1 / gauges.side)
+            record = game.stacks.items[status.instance, item]
+            a, b, c = _keys(record.extents[0], 1 / status.side)
             for key in (a, b, c, a + b, b + c, a + c, a + b + c):
                 game.tallies[key & (_TALLIES - 1)] += change
             volume += record.volume

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from routebench.common.arrays import Floats, Ints, Singles, Words
 from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.randomness import streams
-from routebench.neural.tree.games import GAMES, ceiling, copy_state, describe, list_moves
-from routebench.neural.tree.guide import Desk, Guide, new_desk
+from routebench.neural.tree.games import GAMES, copy_state, describe, list_moves, upper_bound
+from routebench.neural.tree.policy_value import PolicyValueWeights, Workspace, new_workspace
 from routebench.neural.tree.search import (
     BEST,
     ROOT,
@@ -18,11 +18,11 @@ from routebench.neural.tree.search import (
     SLOTS,
     START,
     Forest,
-    Manner,
+    MCTSConfig,
     advance,
-    grow,
     most_visited,
     new_forest,
+    simulate,
 )
 from routebench.problems import Batch, Solutions
 
@@ -31,12 +31,12 @@ _SIZE_AT_ONCE, _MOST_EDGES = 320, 1 << 23
 _NOISE, _STRONG_NOISE = 0.25, 0.8
 _ATTEMPTS = 100
 # Tuned on the validation sets.
-_LEARNING = Manner(2.0, 0.3, ranked=True, exhausts=False)
-_GUIDED = Manner(0.5, 0.1, ranked=True, exhausts=True)
-_UNGUIDED = Manner(0.1, 0.05, ranked=False, exhausts=True)
+_LEARNING = MCTSConfig(2.0, 0.3, ranked=True, exhausts=False)
+_GUIDED = MCTSConfig(0.5, 0.1, ranked=True, exhausts=True)
+_UNGUIDED = MCTSConfig(0.1, 0.05, ranked=False, exhausts=True)
 
 
-class Lesson(NamedTuple):
+class Examples(NamedTuple):
     """The positions of some games: each one's game, and its number of rows in the other arrays."""
 
     games: NDArray[np.intp]
@@ -45,55 +45,71 @@ class Lesson(NamedTuple):
     visits: Singles
 
 
-def solve(instances: Batch, guide: Guide, simulations: int, seed: int) -> Solutions:
-    manner, parts = _GUIDED if len(guide.policy) else _UNGUIDED, []
-    for _, game, forest, desk in _tables(instances, guide, simulations, streams(instances, seed)):
-        # A network first plays without search, which sets the bar. A return below 0 breaks a rule.
-        for attempt in range(_ATTEMPTS * (manner is _GUIDED)):
+def solve(instances: Batch, network: PolicyValueWeights, simulations: int, seed: int) -> Solutions:
+    config, parts = _GUIDED if len(network.policy) else _UNGUIDED, []
+    for _, game, forest, workspace in _batches(
+        instances, network, simulations, streams(instances, seed)
+    ):
+        # A first game without search sets the threshold. A return below 0 breaks a rule.
+        for attempt in range(_ATTEMPTS * (config is _GUIDED)):
             if not (wanting := forest.trees["best"] < 0).any():
                 break
-            _play(game, forest, guide, desk, manner, 1 * wanting, _STRONG_NOISE * bool(attempt))
+            _play(
+                game, forest, network, workspace, config, 1 * wanting, _STRONG_NOISE * bool(attempt)
+            )
         if simulations:
-            _play(game, forest, guide, desk, manner, np.full(len(forest.trees), simulations), 0.0)
+            _play(
+                game,
+                forest,
+                network,
+                workspace,
+                config,
+                np.full(len(forest.trees), simulations),
+                0.0,
+            )
         parts.append(GAMES[instances.name].solutions(game, slice(BEST, None, SLOTS)))
     return instances.form.concatenate(parts)
 
 
 def self_play(
-    instances: Batch, guide: Guide, simulations: int, rngs: Words, bar: float | None
-) -> tuple[list[Lesson], Floats]:
-    """What the search made of each position, and each game's return. No bar means no ranking."""
-    lessons, returns, manner = [], [], _LEARNING._replace(ranked=bar is not None)
-    for first, game, forest, desk in _tables(instances, guide, simulations, rngs):
+    instances: Batch,
+    network: PolicyValueWeights,
+    simulations: int,
+    rngs: Words,
+    threshold: float | None,
+) -> tuple[list[Examples], Floats]:
+    """Each position's visit counts, and each game's return. No threshold means no ranking."""
+    all_examples, returns, config = [], [], _LEARNING._replace(ranked=threshold is not None)
+    for first, game, forest, workspace in _batches(instances, network, simulations, rngs):
         trees = forest.trees
-        trees["bar"] = -np.inf if bar is None else bar
+        trees["threshold"] = -np.inf if threshold is None else threshold
         for _ in range(game.length):
             # A game that is lost has nothing to teach, and is finished without search.
-            alive = _ceilings(game, len(trees)) >= trees["bar"] - SAME
+            alive = _upper_bounds(game, len(trees)) >= trees["threshold"] - SAME
             trees["simulations"], trees["noise"] = np.where(alive, simulations, 1), _NOISE * alive
-            counts, *rows = _learn_a_move(game, forest, guide, desk, manner)
-            lessons.append(Lesson(first + np.flatnonzero(alive), counts[alive], *rows))
-        returns.append(_ceilings(game, len(trees)))
-    return lessons, np.concatenate(returns)
+            counts, *rows = _learn_a_move(game, forest, network, workspace, config)
+            all_examples.append(Examples(first + np.flatnonzero(alive), counts[alive], *rows))
+        returns.append(_upper_bounds(game, len(trees)))
+    return all_examples, np.concatenate(returns)
 
 
-def _tables(
-    instances: Batch, guide: Guide, simulations: int, rngs: Words
-) -> Iterator[tuple[int, Any, Forest, Desk]]:
+def _batches(
+    instances: Batch, network: PolicyValueWeights, simulations: int, rngs: Words
+) -> Iterator[tuple[int, Any, Forest, Workspace]]:
     size = max(1, min(_SIZE_AT_ONCE // instances.n, _MOST_EDGES // 1000 // (simulations + 1)))
     for first in range(0, len(instances), size):
         game = GAMES[instances.name].new_game(instances[first : first + size], SLOTS)
         forest = new_forest(game, rngs[first : first + size], simulations)
-        yield first, game, forest, new_desk(guide, len(forest.trees), game.width)
+        yield first, game, forest, new_workspace(network, len(forest.trees), game.width)
 
 
 @kernel
 def _play(
     game: Any,
     forest: Forest,
-    guide: Guide,
-    desk: Desk,
-    manner: Manner,
+    network: PolicyValueWeights,
+    workspace: Workspace,
+    config: MCTSConfig,
     simulations: NDArray[np.int64],
     noise: float,
 ) -> None:
@@ -101,15 +117,15 @@ def _play(
 
     With a network, a line that can no longer do so is given up, and the rest go to a new one.
     """
-    trees, guided = forest.trees, manner.ranked
+    trees, guided = forest.trees, config.ranked
     for move in range(game.length):
         for g in range(len(trees)):
-            trees[g].bar = trees[g].best + 1e-8 if guided else -np.inf
+            trees[g].threshold = trees[g].best + 1e-8 if guided else -np.inf
             trees[g].simulations = simulations[g] * (trees[g].best < 1)
             if not move or (guided and _is_hopeless(game, forest, g)):
                 copy_state(game, SLOTS * g + START, SLOTS * g + ROOT)
                 trees[g].made, trees[g].noise = 0, max(noise, _NOISE) if move else noise
-        grow(game, forest, guide, desk, manner)
+        simulate(game, forest, network, workspace, config)
         for g in range(len(trees)):
             if trees[g].simulations:
                 # A rollout's mean says little, so without a network the best line is followed.
@@ -120,16 +136,16 @@ def _play(
 @helper
 def _is_hopeless(game: Any, forest: Forest, g: int) -> bool:
     exhausted = forest.trees[g].nodes > 0 and not forest.nodes[g, 0].open
-    return bool(exhausted or ceiling(game, SLOTS * g + ROOT) < forest.trees[g].bar)
+    return bool(exhausted or upper_bound(game, SLOTS * g + ROOT) < forest.trees[g].threshold)
 
 
 @kernel
 def _learn_a_move(
-    game: Any, forest: Forest, guide: Guide, desk: Desk, manner: Manner
+    game: Any, forest: Forest, network: PolicyValueWeights, workspace: Workspace, config: MCTSConfig
 ) -> tuple[Ints, Singles, Singles]:
-    grow(game, forest, guide, desk, manner)
+    simulate(game, forest, network, workspace, config)
     counts = np.array([root.count * (root.visits > 1) for root in forest.nodes[:, 0]], np.int32)
-    features = np.zeros((counts.sum(), desk.features.shape[1]), np.float32)
+    features = np.zeros((counts.sum(), workspace.features.shape[1]), np.float32)
     visits, row = np.empty(counts.sum(), np.float32), 0
     for g in range(len(counts)):
         if counts[g]:
@@ -142,5 +158,5 @@ def _learn_a_move(
 
 
 @kernel
-def _ceilings(game: Any, count: int) -> Floats:
-    return np.array([ceiling(game, SLOTS * g + ROOT) for g in range(count)])
+def _upper_bounds(game: Any, count: int) -> Floats:
+    return np.array([upper_bound(game, SLOTS * g + ROOT) for g in range(count)])

@@ -1,8 +1,8 @@
 """Monte Carlo tree search for one player, on many games in step, as in AlphaZero.
 
 In each round every game descends its tree to a new state, one call of the network evaluates all
-of those, and the values go back up. A state whose ceiling is below the game's `bar` is lost, and
-needs no evaluation.
+of those, and the values go back up. A state whose upper bound is below the game's threshold is
+lost, and needs no evaluation.
 """
 
 from typing import Any, NamedTuple
@@ -13,14 +13,14 @@ from routebench.common.arrays import Ints, Records, Words
 from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.randomness import uniform
 from routebench.neural.tree.games import (
-    ceiling,
     copy_state,
     describe,
     list_moves,
     play,
     random_move,
+    upper_bound,
 )
-from routebench.neural.tree.guide import Desk, Guide, evaluate
+from routebench.neural.tree.policy_value import PolicyValueWeights, Workspace, evaluate
 
 # Each game's slots: where it began, where it stands, where a simulation is, and its best end.
 START, ROOT, LEAF, BEST = range(4)
@@ -38,7 +38,7 @@ TREE = np.dtype(
         *((name, np.int64) for name in ("nodes", "edges", "depth", "leaf", "made")),
         ("simulations", np.int64),  # For the next move. With 0, the game sits the round out.
         ("noise", np.float64),  # Its share in the root's priors.
-        ("bar", np.float64),
+        ("threshold", np.float64),
         ("best", np.float64),
         ("lowest", np.float64),  # Of the values in the tree.
         ("highest", np.float64),
@@ -49,11 +49,11 @@ _NOISE_SHAPE = 0.3
 _EXHAUSTED = -1.0  # In place of a prior.
 
 
-class Manner(NamedTuple):
+class MCTSConfig(NamedTuple):
     exploration: float
     # Values that differ by less than this are not magnified to fill the scale.
     least_range: float
-    # Returns are ranked against the bar. Otherwise a larger return is simply worth more.
+    # Returns are ranked against the threshold. Otherwise a larger return is simply worth more.
     ranked: bool
     # No end is visited twice. That finds better solutions, but spoils the visit counts.
     exhausts: bool
@@ -75,7 +75,7 @@ class Forest(NamedTuple):
 def new_forest(game: Any, rngs: Words, simulations: int) -> Forest:
     count, nodes = len(rngs), simulations + 1
     trees = np.zeros(count, TREE)
-    trees["bar"] = trees["best"] = -np.inf
+    trees["threshold"] = trees["best"] = -np.inf
     tables = np.empty((count, nodes), NODE), np.empty((count, nodes * game.width), EDGE)
     walks = np.empty((count, game.length), np.int32), np.empty((count, 2, game.length), np.int32)
     room = np.zeros(count + 1, np.int32), np.empty(game.width, np.int32)
@@ -83,21 +83,27 @@ def new_forest(game: Any, rngs: Words, simulations: int) -> Forest:
 
 
 @helper
-def rank(value: float, bar: float) -> float:
+def ranked_reward(value: float, threshold: float) -> float:
     """The ranked reward of Laterre et al. (2018)."""
-    if value >= 1 or value > bar + SAME:
+    if value >= 1 or value > threshold + SAME:
         return 1.0
-    return 0.0 if value >= bar - SAME else -1.0
+    return 0.0 if value >= threshold - SAME else -1.0
 
 
 @helper
-def worth(value: float, bar: float, ranked: bool) -> float:
+def reward(value: float, threshold: float, ranked: bool) -> float:
     """Unranked returns are spread out, since most lie close to 1."""
-    return rank(value, bar) if ranked else 2 * max(value, 0.0) ** 4 - 1 + min(value, 0.0)
+    return (
+        ranked_reward(value, threshold)
+        if ranked
+        else 2 * max(value, 0.0) ** 4 - 1 + min(value, 0.0)
+    )
 
 
 @subroutine
-def grow(game: Any, forest: Forest, guide: Guide, desk: Desk, manner: Manner) -> None:
+def simulate(
+    game: Any, forest: Forest, network: PolicyValueWeights, workspace: Workspace, config: MCTSConfig
+) -> None:
     """Give each game a new tree from where it stands. Its first simulation expands the root."""
     trees, starts, rounds = forest.trees, forest.starts, 0
     for tree in trees:
@@ -106,15 +112,15 @@ def grow(game: Any, forest: Forest, guide: Guide, desk: Desk, manner: Manner) ->
     for simulation in range(rounds):
         for g in range(len(trees)):
             starts[g + 1] = starts[g]
-            if _goes_on(forest, g, simulation) and _descend(game, forest, g, manner):
-                starts[g + 1] += _expand(game, forest, g, desk, manner)
-        evaluate(guide, desk, starts)
+            if _goes_on(forest, g, simulation) and _select_leaf(game, forest, g, config):
+                starts[g + 1] += _expand(game, forest, g, workspace, config)
+        evaluate(network, workspace, starts)
         for g in range(len(trees)):
             if starts[g + 1] > starts[g]:
-                _take_in(forest, g, desk)
+                _set_priors(forest, g, workspace)
             if _goes_on(forest, g, simulation):
                 _back_up(forest, g)
-                if manner.exhausts:
+                if config.exhausts:
                     _close(forest, g)
 
 
@@ -124,7 +130,7 @@ def advance(game: Any, forest: Forest, g: int, move: int) -> None:
     play(game, SLOTS * g + ROOT, move)
     forest.lines[g, 0, tree.made], tree.made = move, tree.made + 1
     if tree.made == game.length:
-        _note_end(game, forest, g, SLOTS * g + ROOT)
+        _record_solution(game, forest, g, SLOTS * g + ROOT)
 
 
 @helper
@@ -148,13 +154,13 @@ def _goes_on(forest: Forest, g: int, simulation: int) -> bool:
 
 
 @subroutine
-def _descend(game: Any, forest: Forest, g: int, manner: Manner) -> bool:
+def _select_leaf(game: Any, forest: Forest, g: int, config: MCTSConfig) -> bool:
     """Follow the most promising edges. Return whether they lead to a new state."""
     tree, nodes, slot = forest.trees[g], forest.nodes[g], SLOTS * g + LEAF
     copy_state(game, SLOTS * g + ROOT, slot)
     tree.depth = tree.leaf = 0
     while tree.leaf < tree.nodes and nodes[tree.leaf].count:
-        at = forest.paths[g, tree.depth] = _select(forest, g, nodes[tree.leaf], manner)
+        at = forest.paths[g, tree.depth] = _select(forest, g, nodes[tree.leaf], config)
         edge = forest.edges[g, at]
         play(game, slot, edge.move)
         forest.lines[g, 0, tree.made + tree.depth], tree.depth = edge.move, tree.depth + 1
@@ -163,55 +169,55 @@ def _descend(game: Any, forest: Forest, g: int, manner: Manner) -> bool:
 
 
 @helper
-def _select(forest: Forest, g: int, node: Any, manner: Manner) -> int:
+def _select(forest: Forest, g: int, node: Any, config: MCTSConfig) -> int:
     """PUCT, on the scale of the tree's own values. An untried move has its parent's mean."""
     tree, usual = forest.trees[g], node.total / node.visits
-    spread = max(tree.highest - tree.lowest, manner.least_range)
-    bonus, best, chosen = np.float32(manner.exploration * spread * np.sqrt(node.visits)), -np.inf, 0
+    spread = max(tree.highest - tree.lowest, config.least_range)
+    bonus, best, chosen = np.float32(config.exploration * spread * np.sqrt(node.visits)), -np.inf, 0
     for at in range(node.first, node.first + node.count):
         edge = forest.edges[g, at]
-        promise = usual + bonus * edge.prior
+        score = usual + bonus * edge.prior
         if edge.visits:
-            promise = edge.total / edge.visits + bonus * edge.prior / (1 + edge.visits)
-        if promise > best and edge.prior != _EXHAUSTED:
-            best, chosen = promise, at
+            score = edge.total / edge.visits + bonus * edge.prior / (1 + edge.visits)
+        if score > best and edge.prior != _EXHAUSTED:
+            best, chosen = score, at
     return chosen
 
 
 @subroutine
-def _expand(game: Any, forest: Forest, g: int, desk: Desk, manner: Manner) -> int:
+def _expand(game: Any, forest: Forest, g: int, workspace: Workspace, config: MCTSConfig) -> int:
     """Make a node of the new state. Return the number of rows that wait for the network."""
     tree, slot, moves = forest.trees[g], SLOTS * g + LEAF, forest.moves
     node, depth = forest.nodes[g, tree.leaf], tree.made + tree.depth
     tree.nodes += 1
     node.first, node.count, node.open, node.visits, node.total = tree.edges, 0, 0, 0, -1
     if depth == game.length:
-        node.total = worth(_note_end(game, forest, g, slot), tree.bar, manner.ranked)
-    if depth == game.length or (tree.depth and ceiling(game, slot) < tree.bar - SAME):
+        node.total = reward(_record_solution(game, forest, g, slot), tree.threshold, config.ranked)
+    if depth == game.length or (tree.depth and upper_bound(game, slot) < tree.threshold - SAME):
         return 0
     count = node.count = node.open = list_moves(game, slot, moves)
     for k in range(count):
         edge = forest.edges[g, node.first + k]
         edge.move, edge.child, edge.prior, edge.visits, edge.total = moves[k], 0, 1 / count, 0, 0
     tree.edges += count
-    if desk.features.shape[1]:
-        describe(game, slot, moves[:count], desk.features[forest.starts[g] :])
+    if workspace.features.shape[1]:
+        describe(game, slot, moves[:count], workspace.features[forest.starts[g] :])
         return int(count)
     for k in range(count):  # Or equally promising moves would be tried in the order of the list.
         forest.edges[g, node.first + k].prior *= 1 + 1e-3 * uniform(forest.rngs[g])
     for step in range(depth, game.length):
         forest.lines[g, 0, step] = random_move(game, slot, forest.rngs[g])
         play(game, slot, forest.lines[g, 0, step])
-    node.total = worth(_note_end(game, forest, g, slot), tree.bar, manner.ranked)
+    node.total = reward(_record_solution(game, forest, g, slot), tree.threshold, config.ranked)
     return 0
 
 
 @helper
-def _take_in(forest: Forest, g: int, desk: Desk) -> None:
-    """The network's word on the new node, with Dirichlet noise at the root."""
-    tree, logits = forest.trees[g], desk.logits[forest.starts[g] : forest.starts[g + 1]]
+def _set_priors(forest: Forest, g: int, workspace: Workspace) -> None:
+    """The network's priors and value for the new node, with Dirichlet noise at the root."""
+    tree, logits = forest.trees[g], workspace.logits[forest.starts[g] : forest.starts[g + 1]]
     node, peak, total = forest.nodes[g, tree.leaf], logits[0], 0.0
-    edges, node.total = forest.edges[g, node.first :], desk.values[g]
+    edges, node.total = forest.edges[g, node.first :], workspace.values[g]
     for logit in logits:
         peak = max(peak, logit)
     for k in range(node.count):
@@ -252,8 +258,8 @@ def _close(forest: Forest, g: int) -> None:
 
 
 @helper
-def _note_end(game: Any, forest: Forest, g: int, slot: int) -> float:
-    tree, value = forest.trees[g], ceiling(game, slot)
+def _record_solution(game: Any, forest: Forest, g: int, slot: int) -> float:
+    tree, value = forest.trees[g], upper_bound(game, slot)
     if value > tree.best:
         tree.best = value
         copy_state(game, slot, SLOTS * g + BEST)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from routebench.common.errors import InputError, Skip
-from routebench.neural.architecture import MOVE_FEATURES
+from routebench.common.errors import InputError
 from routebench.neural.learned import LearnedSolver
+from routebench.neural.models.registry import FAMILIES
 from routebench.neural.weights import load_unchanged
 from routebench.problems import Batch, Solutions, Trait
 from routebench.solver.interface import Group, Solver
@@ -19,7 +19,7 @@ MAX_SIMULATIONS = 100_000
 class _TreeSearch(Solver[Any]):
     """`simulations` are for each move."""
 
-    problems = tuple(MOVE_FEATURES)
+    problems = FAMILIES["r2"].problems
     handles = frozenset({Trait.BALANCE, Trait.NO_COORDINATES})
     max_n = 200
     batched = True
@@ -28,10 +28,10 @@ class _TreeSearch(Solver[Any]):
     simulations: int = 100
     seed: int = 0
 
-    def _search(self, instances: Batch, guide: Any) -> Solutions:
+    def _search(self, instances: Batch, network: Any) -> Solutions:
         from routebench.neural.tree.playing import solve
 
-        return solve(instances, guide, self.simulations, self.seed)
+        return solve(instances, network, self.simulations, self.seed)
 
     def _require_simulations(self, least: int) -> None:
         if not least <= self.simulations <= MAX_SIMULATIONS:
@@ -46,7 +46,7 @@ class MCTS(_TreeSearch):
         self._require_simulations(1)
 
     def solve(self, instances: Batch) -> Solutions:
-        return self._search(instances, _guide(None, ""))
+        return self._search(instances, _network(None, ""))
 
 
 @dataclass(kw_only=True)
@@ -60,20 +60,15 @@ class RankedReward(_TreeSearch, LearnedSolver):
     def __post_init__(self) -> None:
         self._require_simulations(0)
 
-    def bind(self, instances: Any) -> Self:
-        if self.weights.startswith("paper") and not Path(self.weights).exists():
-            raise Skip("Laterre et al. published no weights; use weights=bundled")
-        return super().bind(instances)
-
     def group(self) -> Group:
         return Group.SEARCH if self.simulations else Group.CONSTRUCTION
 
     def solve(self, instances: Batch) -> Solutions:
-        return self._search(instances, _guide(self.file, self.checksum))
+        return self._search(instances, _network(self.file, self.checksum))
 
 
 @lru_cache(maxsize=4)
-def _guide(file: Path | None, checksum: str) -> Any:
-    from routebench.neural.tree.guide import guide_of
+def _network(file: Path | None, checksum: str) -> Any:
+    from routebench.neural.tree.policy_value import pack_network
 
-    return guide_of(None if file is None else load_unchanged(file, checksum))
+    return pack_network(None if file is None else load_unchanged(file, checksum))

@@ -60,7 +60,7 @@ def play(game: Game, slot: int, move: int) -> None:
 
 
 @subroutine
-def ceiling(game: Game, slot: int) -> float:
+def upper_bound(game: Game, slot: int) -> float:
     """What is left of a tour is a path through the unvisited nodes, and so a spanning tree."""
     return float(1 / max(game.travelled[slot] + _span(game, slot), 1))
 

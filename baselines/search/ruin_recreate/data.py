@@ -1,0 +1,119 @@
+"""The five problems in one form: routes from node 0, with limits, and a cost of skipping."""
+
+from functools import singledispatch
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from routebench.common.arrays import Floats
+from routebench.kernels import distances
+from routebench.kernels.compiling import helper, subroutine
+from routebench.kernels.distances import Space
+from routebench.kernels.hints import likely
+from routebench.kernels.vectors import read
+from routebench.problems import OP, PCTSP, SDVRP, Instances, Metric, Trait
+from routebench.problems.deliveries import Deliveries
+from routebench.solver.slack import TOUR_SLACK
+
+from ...fleet import Limits
+from ..neighbors import nearest_nodes
+
+_MAX_TABULATED = 1500
+_NEIGHBORS = 64
+_MOST_VISITS = 4
+_MIN_VIOLATION = 0.02
+
+
+class ProblemData(NamedTuple):
+    """One instance. A route's load is the sum of its customers' `amount`."""
+
+    space: Space
+    directed: bool
+    neighbors: NDArray[np.uint32]
+    amount: Floats
+    # What leaving a customer out costs, if customers are `optional`.
+    skip: Floats
+    optional: bool = False
+    # Whether the objective is the skipped prize alone, and length counts only as a guide.
+    collects: bool = False
+    min_load: float = 0.0
+    max_load: float = np.inf
+    # Added to any load violation, so that not even a tiny one is cheap.
+    min_violation: float = 0.0
+    max_length: float = np.inf
+    service_time: float = 0.0
+    routes: int = 1
+    # The most routes that may share one customer.
+    visits: int = 1
+
+
+@helper
+def distance(data: ProblemData, a: int, b: int) -> float:
+    if likely(data.space.metric == Metric.MATRIX):
+        return float(read(data.space.data, a * len(data.amount) + b))
+    return _computed(data.space, a, b)
+
+
+@subroutine
+def _computed(space: Space, a: int, b: int) -> float:
+    return distances.distance(space, a, b)
+
+
+def problem_data(instance: Instances) -> ProblemData:
+    space = Space(int(instance.metric), instance.geometry[0])
+    if instance.nodes <= _MAX_TABULATED or instance.matrix is not None:
+        space = Space(int(Metric.MATRIX), instance.distance_matrix()[0])
+    neighbors = nearest_nodes(instance, space, _NEIGHBORS)
+    nothing = np.zeros(instance.nodes)
+    tour = ProblemData(space, Trait.ASYMMETRIC in instance.traits(), neighbors, nothing, nothing)
+    data = _specialise(instance, tour)
+    return data._replace(min_violation=_MIN_VIOLATION * float(data.amount.mean()))
+
+
+def full_loads(instance: SDVRP) -> Floats:
+    """Each customer's trips with a full vehicle, which are set aside before the search."""
+    return np.maximum(np.ceil(instance.demand[0] / instance.capacity[0] - 2), 0)  # type: ignore[no-any-return]
+
+
+@singledispatch
+def _specialise(instance: Instances, data: ProblemData) -> ProblemData:
+    return data
+
+
+@_specialise.register
+def _(instance: Deliveries, data: ProblemData) -> ProblemData:
+    demand, capacity, max_length, service_time = (limit[0] for limit in Limits.of(instance))
+    fleet = np.inf if instance.vehicles is None else instance.vehicles[0]
+    visits = 1
+    if isinstance(instance, SDVRP):
+        demand = demand - full_loads(instance) * instance.capacity[0]
+        visits, fleet = _MOST_VISITS, fleet - full_loads(instance).sum()
+    # No two routes of a good solution are both less than half full, unless length forbids it.
+    enough = 2 * demand.sum() / capacity + 3 + (2 * instance.n if np.isfinite(max_length) else 0)
+    return data._replace(
+        amount=demand,
+        max_load=float(capacity),
+        max_length=float(max_length),
+        service_time=float(service_time),
+        routes=int(min(fleet, enough + 8)),
+        visits=visits,
+    )
+
+
+@_specialise.register
+def _(instance: OP, data: ProblemData) -> ProblemData:
+    limit = float(instance.max_length[0]) * (1 + TOUR_SLACK)
+    return data._replace(skip=instance.prize[0], optional=True, collects=True, max_length=limit)
+
+
+@_specialise.register
+def _(instance: PCTSP, data: ProblemData) -> ProblemData:
+    prize = instance.prize[0]
+    due = min(instance.min_prize[0], prize.sum()) - prize[0]
+    return data._replace(
+        amount=prize,
+        skip=instance.penalty[0],
+        optional=True,
+        min_load=float(due) * (1 - TOUR_SLACK),
+    )

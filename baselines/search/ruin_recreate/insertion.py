@@ -1,0 +1,209 @@
+"""Where a customer is cheapest to insert. The search spends most of its time here.
+
+Which place wins cannot be foreseen, so the loops avoid branches: a detour and its stop share one
+word, whose minimum is taken.
+"""
+
+import numpy as np
+
+from routebench.common.arrays import unsigned, wide_unsigned
+from routebench.kernels.compiling import helper, subroutine
+from routebench.kernels.hints import likely
+from routebench.kernels.vectors import read
+
+from .data import ProblemData, distance
+from .params import LONG_ROUTE, SearchParams
+from .solution import Solution, length_violation, load_violation
+
+_STOP_BITS = 2**22 - 1
+_FORBIDDEN = -1e200
+_NONE = int(np.float64(-_FORBIDDEN).view(np.int64)) & ~_STOP_BITS
+
+# On a route: the stop, the distance from it to the customer, and the best place so far.
+Cursor = tuple[int, float, int]
+
+
+@helper
+def load_cost(data: ProblemData, solution: Solution, load: float, added: float) -> float:
+    change = load_violation(data, load + added) - load_violation(data, load)
+    return float(solution.scores[0].load_penalty * change)
+
+
+@helper
+def length_cost(
+    data: ProblemData, solution: Solution, length: float, size: int, detour: float
+) -> float:
+    if likely(data.max_length == np.inf):
+        return detour
+    violation = length_violation(data, length + detour, size + 1) - length_violation(
+        data, length, size
+    )
+    return float(
+        solution.scores[0].length_weight * detour + solution.scores[0].length_penalty * violation
+    )
+
+
+@helper
+def cheapest_place(
+    data: ProblemData, solution: Solution, params: SearchParams, node: int
+) -> tuple[float, int]:
+    """The cost, and the stop to go after. Routes with room come first: they rule out the rest."""
+    stops, amount, score = solution.stops, data.amount[node], solution.scores[0]
+    last = wide_unsigned(score.routes_end - 1)  # Unless the fleet is used up, it is empty.
+    best = _with_penalties(
+        data, solution, node, last, _least_detour(data, solution, params, node, last)
+    )
+    above, up_to = -np.inf, data.max_load - amount
+    for _ in range(2):
+        count = 0
+        for route in range(wide_unsigned(solution.depots), last):
+            solution.candidates[wide_unsigned(count)] = route
+            count += (stops[route].load > above) & (stops[route].load <= up_to)
+        for place in range(0, count, 3):
+            a, b = (
+                read(solution.candidates, place),
+                read(solution.candidates, min(place + 1, count - 1)),
+            )
+            c = read(solution.candidates, min(place + 2, count - 1))
+            best = min(best, _cheapest_of_three(data, solution, params, node, a, b, c))
+        affordable = _unpacked(best)[0] / score.load_penalty
+        above, up_to = up_to, up_to + affordable if affordable < amount else np.inf
+    return _unpacked(best)
+
+
+@helper
+def _cheapest_of_three(
+    data: ProblemData, solution: Solution, params: SearchParams, node: int, a: int, b: int, c: int
+) -> int:
+    """Each step along a route waits for the one before, so three routes are walked at once.
+
+    The shorter ones go round again, which does no harm.
+    """
+    longest = max(solution.stops[a].size, solution.stops[b].size, solution.stops[c].size)
+    if not likely(longest <= LONG_ROUTE):
+        return _cheapest_of_long(data, solution, params, node, (a, b, c))
+    x, y, z = (
+        _first_cursor(data, node, a),
+        _first_cursor(data, node, b),
+        _first_cursor(data, node, c),
+    )
+    for _ in range(longest + 1):
+        x, y, z = (
+            _advance(data, solution, node, x),
+            _advance(data, solution, node, y),
+            _advance(data, solution, node, z),
+        )
+    best = min(
+        _with_penalties(data, solution, node, a, x[2]),
+        _with_penalties(data, solution, node, b, y[2]),
+    )
+    return min(best, _with_penalties(data, solution, node, c, z[2]))
+
+
+@subroutine
+def _cheapest_of_long(
+    data: ProblemData,
+    solution: Solution,
+    params: SearchParams,
+    node: int,
+    routes: tuple[int, int, int],
+) -> int:
+    best = _NONE
+    for k in range(1 + (routes[0] != routes[1]) + (routes[1] != routes[2])):
+        place = _least_detour(data, solution, params, node, routes[k])
+        best = min(best, _with_penalties(data, solution, node, routes[k], place))
+    return best
+
+
+@helper
+def _with_penalties(
+    data: ProblemData, solution: Solution, node: int, route: int, place: int
+) -> int:
+    totals, (detour, after) = solution.stops[route], _unpacked(place)
+    penalty = load_cost(data, solution, totals.load, data.amount[node])
+    return _packed(penalty + length_cost(data, solution, totals.length, totals.size, detour), after)
+
+
+@helper
+def _first_cursor(data: ProblemData, node: int, route: int) -> Cursor:
+    return unsigned(route), distance(data, 0, node), _NONE
+
+
+@helper
+def _advance(data: ProblemData, solution: Solution, node: int, cursor: Cursor) -> Cursor:
+    after, arriving, best = cursor
+    stop = solution.stops[after]
+    following = solution.stops[stop.next].node
+    leaving = distance(data, node, following)
+    best = min(best, _packed(arriving + leaving - stop.leg, after))
+    return (
+        stop.next,
+        leaving if likely(not data.directed) else distance(data, following, node),
+        best,
+    )
+
+
+@helper
+def forbid(solution: Solution, after: int) -> float:
+    """Keep customers from going after this stop, until its leg is set back to what this returns."""
+    leg, solution.stops[after].leg = solution.stops[after].leg, _FORBIDDEN
+    return float(leg)
+
+
+@helper
+def least_detour(
+    data: ProblemData, solution: Solution, params: SearchParams, node: int, route: int
+) -> tuple[float, int]:
+    return _unpacked(_least_detour(data, solution, params, node, route))
+
+
+@helper
+def _least_detour(
+    data: ProblemData, solution: Solution, params: SearchParams, node: int, route: int
+) -> int:
+    stops, depot = solution.stops, unsigned(route)
+    if stops[depot].size > LONG_ROUTE:
+        best, found = (
+            min(
+                _detour(data, solution, node, depot),
+                _detour(data, solution, node, stops[depot].previous),
+            ),
+            0,
+        )
+        for neighbor in data.neighbors[node]:
+            if stops[neighbor].route == depot:
+                before = stops[neighbor].previous
+                best = min(
+                    best,
+                    _detour(data, solution, node, neighbor),
+                    _detour(data, solution, node, before),
+                )
+                found += 1
+                if found >= params.near:
+                    break
+        if found or solution.scores[0].routes_end > solution.depots + 2:
+            return best
+    cursor = _first_cursor(data, node, route)
+    for _ in range(stops[depot].size + 1):
+        cursor = _advance(data, solution, node, cursor)
+    return cursor[2]
+
+
+@helper
+def _detour(data: ProblemData, solution: Solution, node: int, after: int) -> int:
+    stop = solution.stops[after]
+    arriving = distance(data, stop.node, node) if data.directed else distance(data, node, stop.node)
+    return _packed(
+        arriving + distance(data, node, solution.stops[stop.next].node) - stop.leg, after
+    )
+
+
+@helper
+def _packed(cost: float, stop: int) -> int:
+    """Negative costs come before all others, though in no useful order among themselves."""
+    return int(np.float64(cost).view(np.int64) & ~_STOP_BITS | np.int64(stop))
+
+
+@helper
+def _unpacked(word: int) -> tuple[float, int]:
+    return np.int64(word & ~_STOP_BITS).view(np.float64), unsigned(word & _STOP_BITS)

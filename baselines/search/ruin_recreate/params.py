@@ -1,0 +1,67 @@
+"""The search's settings, tuned on generated instances of seeds other than the test sets'."""
+
+from typing import NamedTuple
+
+# A route with more stops than this is searched by neighbour lists, and may lose several strings.
+LONG_ROUTE = 30
+
+
+class SearchParams(NamedTuple):
+    """Temperatures are multiples of a typical leg. Epochs are iterations for each customer."""
+
+    # Ruin: about how many customers go, in how long strings, and how often a string has a hole.
+    removed: float = 8.0
+    longest_string: float = 6.0
+    split_rate: float = 0.35
+    # Recreate: how often the best place is passed over, and a delivery may be shared.
+    blink_rate: float = 0.005
+    share_rate: float = 0.3
+    near: float = 8.0
+    # In how many of n attempts the first customer gets a route of its own.
+    openings: float = 2.0
+    # How many legs too costly an attempt may be, and still get 2-opt.
+    two_opt_margin: float = 3.0
+    # The start temperatures of initial members and of children, and the end temperature.
+    hot: float = 1.0
+    warm: float = 0.3
+    cold: float = 0.12
+    feasible_share: float = 0.5
+    # The population: its cost, the temperature of crossover, and the share of legs by which two
+    # members must differ at first.
+    first_epoch: float = 20.0
+    epoch: float = 3.0
+    growth: float = 3.0  # Epochs are longer by this power of n / 100.
+    initial_share: float = 0.4
+    crossover_temperature: float = 0.2
+    diversity: float = 0.2
+    # How often a child is ruined where crossover has changed it.
+    focus: float = 0.5
+    # With optional customers: the unserved ones tried, and how readily one is taken at a loss.
+    candidates: float = 8.0
+    optimism: float = 1.0
+    length_weight: float = 0.7
+
+
+_ONE_ROUTE = SearchParams(near=3, hot=0.7, warm=0.1, cold=0.1, focus=0.55, growth=0)
+_TSP = _ONE_ROUTE._replace(
+    removed=10, longest_string=14, two_opt_margin=7, crossover_temperature=0.03, diversity=0.3
+)
+_OP = _ONE_ROUTE._replace(removed=7, warm=0.17, cold=0.17, feasible_share=0.3, optimism=0.5)
+_PCTSP = _ONE_ROUTE._replace(removed=6, longest_string=9, candidates=4.5, optimism=0.25)
+PARAMS = {
+    "tsp": _TSP._replace(first_epoch=1.1, epoch=0.1),
+    "cvrp": SearchParams(),
+    "sdvrp": SearchParams(),
+    "op": _OP._replace(first_epoch=3.7, epoch=1.2),
+    "pctsp": _PCTSP._replace(first_epoch=1.5, epoch=0.3),
+}
+# One type for all, or each would be compiled anew.
+PARAMS = {problem: SearchParams(*map(float, params)) for problem, params in PARAMS.items()}
+
+
+def params_for(problem: str, n: int) -> SearchParams:
+    """With few customers, few splits pay at once, so SDVRP blinks more often."""
+    params = PARAMS[problem]
+    if problem != "sdvrp":
+        return params
+    return params._replace(blink_rate=max(params.blink_rate, 2 / max(n, 4) ** 2))

@@ -1,0 +1,222 @@
+"""The whole search: a first solution, then one long annealing or a population of short ones."""
+
+import numpy as np
+
+from routebench.common.arrays import Floats, Ints, Records, Words
+from routebench.kernels.compiling import helper, kernel, subroutine
+from routebench.kernels.randomness import below, shuffle
+
+from .anneal import Search, anneal, new_search, progress, record_incumbent
+from .crossover import crossover, new_assembly
+from .data import ProblemData, distance
+from .params import SearchParams
+from .recreate import recreate
+from .ruin import Nodes
+from .solution import (
+    STOP,
+    Solution,
+    clear,
+    copy_all,
+    empty_solution,
+    is_feasible,
+    objective,
+    reevaluate,
+    restore,
+)
+
+_PROBE_SHARE = 0.005
+_FEWEST_MEMBERS, _MOST_MEMBERS = 3, 128
+_PROHIBITIVE = 1e5
+# Parents are chosen by tournament. That of the first parent grows as the budget runs out.
+_LAST_ENTRANTS, _DONOR_ENTRANTS = 20, 3
+# With fewer iterations for each customer, there is no time to cool down from full heat.
+_BUDGET_FOR_HEAT = 40
+
+
+@kernel
+def search_routes(
+    data: ProblemData,
+    params: SearchParams,
+    rng: Words,
+    started: float,
+    seconds: float,
+    iterations: float,
+) -> tuple[Ints, Floats, Floats]:
+    """The best solution's visits and quantities, and the trace, which is empty if there is none."""
+    solution, search = (
+        empty_solution(data, rng),
+        new_search(len(data.amount), started, seconds, iterations),
+    )
+    best, nowhere = np.empty(len(solution.stops), STOP), search.absent[:0]
+    _calibrate(data, solution, params, search)
+    _construct(data, solution, params, search)
+    before = progress(search)
+    lowest = anneal(
+        data, solution, params, search, before + _PROBE_SHARE, params.cold, nowhere, best
+    )
+    # The budget, in iterations for each customer.
+    budget = search.stats[0].iterations / (progress(search) - before) / len(data.amount)
+    epochs = budget / params.first_epoch / max(len(data.amount) / 100, 1) ** params.growth
+    members = min(int(epochs * params.initial_share), _MOST_MEMBERS)
+    population = np.empty((members + 1, len(solution.stops)), STOP)
+    if members >= _FEWEST_MEMBERS:
+        values = _evolve(data, solution, params, search, epochs, population)
+    else:
+        heat = min(params.hot, params.cold + params.hot * budget / _BUDGET_FOR_HEAT)
+        values = np.full(
+            1, anneal(data, solution, params, search, 1.0, heat, nowhere, population[0])
+        )
+    if values.min() < lowest:
+        best = population[values.argmin()]
+    visits, quantities = _as_visits(best, solution.depots)
+    trace = search.trace[: search.stats[0].traced]
+    return visits, quantities, trace[trace[:, 1] < np.inf]
+
+
+@kernel
+def _calibrate(data: ProblemData, solution: Solution, params: SearchParams, search: Search) -> None:
+    """Set the scales of cost from the instance, so that its units do not matter."""
+    nodes, stats, score = len(data.amount), search.stats[0], solution.scores[0]
+    leg = reach = 0.0
+    for node in range(nodes):
+        leg += distance(data, node, data.neighbors[node, min(3, nodes - 1)]) / nodes
+        reach += distance(data, 0, node) / nodes
+    leg = max(leg, reach / nodes, 1e-300)
+    rate = (data.skip[1:].mean() or 1.0) / leg if data.collects else 1.0
+    score.length_weight = rate * params.length_weight if data.collects else 1.0
+    stats.leg, stats.length_penalty = rate * leg, rate
+    stats.load_penalty = max(leg, reach) / (data.amount[1:].mean() or 1.0)
+    score.load_penalty, score.length_penalty = stats.load_penalty, stats.length_penalty
+
+
+@kernel
+def _construct(data: ProblemData, solution: Solution, params: SearchParams, search: Search) -> None:
+    """Insert everyone in a random order, with penalties that keep to the limits if possible."""
+    score, stats, count = solution.scores[0], search.stats[0], len(data.amount) - 1
+    penalties = score.load_penalty, score.length_penalty
+    score.load_penalty, score.length_penalty = (
+        stats.load_penalty * _PROHIBITIVE,
+        stats.length_penalty * _PROHIBITIVE,
+    )
+    clear(data, solution)
+    if is_feasible(score) and data.optional:
+        record_incumbent(search, objective(data, score))
+    for place in range(count):
+        search.absent[place] = place + 1
+    shuffle(solution.rng, search.absent, count)
+    _place(data, solution, params, search.absent, count)
+    score.load_penalty, score.length_penalty = penalties
+    reevaluate(data, solution)
+
+
+@subroutine
+def _place(
+    data: ProblemData, solution: Solution, params: SearchParams, absent: Nodes, count: int
+) -> None:
+    recreate(data, solution, params, absent, count, np.inf, 0.0)
+
+
+@kernel
+def _evolve(
+    data: ProblemData,
+    solution: Solution,
+    params: SearchParams,
+    search: Search,
+    epochs: float,
+    population: Records,
+) -> Floats:
+    """The last row of `population` is room for the child."""
+    members = len(population) - 1
+    values, focus = np.full(members + 1, np.inf), np.empty(2 * len(data.amount), np.uint32)
+    assembly = new_assembly(len(solution.stops))
+    share = max(1 / epochs, params.initial_share / members)
+    for member in range(members):
+        _construct(data, solution, params, search)
+        until = min(progress(search) + share, 1.0)
+        values[member] = anneal(
+            data, solution, params, search, until, params.hot, focus[:0], population[member]
+        )
+    while progress(search) < 1:
+        entrants = 2 + int(_LAST_ENTRANTS * progress(search) ** 4)
+        parent = _tournament(solution, values, entrants, -1)
+        restore(data, solution, population[parent])
+        donor = population[_tournament(solution, values, _DONOR_ENTRANTS, parent)]
+        crossover(
+            data, solution, donor, assembly, params.crossover_temperature * search.stats[0].leg
+        )
+        count = _repair(data, solution, params, population[parent], focus)
+        until = min(progress(search) + share * params.epoch / params.first_epoch, 1.0)
+        values[members] = anneal(
+            data, solution, params, search, until, params.warm, focus[:count], population[members]
+        )
+        _replace_member(
+            population, values, len(data.amount), params.diversity * (1 - progress(search))
+        )
+    return values
+
+
+@helper
+def _tournament(solution: Solution, values: Floats, entrants: int, excluded: int) -> int:
+    winner = -1
+    while entrants or winner < 0:
+        entrant, entrants = below(solution.rng, len(values) - 1), max(entrants - 1, 0)
+        if entrant != excluded and (winner < 0 or values[entrant] < values[winner]):
+            winner = entrant
+    return winner
+
+
+@kernel
+def _replace_member(population: Records, values: Floats, nodes: int, diversity: float) -> None:
+    """The child challenges its closest relative if they are very alike, or else the worst."""
+    child = len(values) - 1
+    apart = np.array([_legs_apart(population[child], other, nodes) for other in population[:child]])
+    rival = apart.argmin() if apart.min() <= diversity * nodes else values[:child].argmax()
+    if values[child] < values[rival]:
+        values[rival] = values[child]
+        copy_all(population[child], population[rival])
+
+
+@helper
+def _legs_apart(one: Records, other: Records, nodes: int) -> int:
+    count = 0
+    for node in range(1, nodes):
+        count += _differs(one, other, node)
+    return count
+
+
+@helper
+def _differs(one: Records, other: Records, node: int) -> bool:
+    if not one[node].route or not other[node].route:
+        return bool(one[node].route or other[node].route)
+    mine = one[one[node].next].node ^ one[one[node].previous].node
+    return bool(mine != other[other[node].next].node ^ other[other[node].previous].node)
+
+
+@subroutine
+def _repair(
+    data: ProblemData, solution: Solution, params: SearchParams, parent: Records, focus: Nodes
+) -> int:
+    """Place those who were left out. Fill `focus` with those whose neighbours have changed."""
+    count = 0
+    for node in range(1, len(data.amount)):
+        focus[count] = node
+        count += not data.optional and solution.stops[node].route == 0
+    _place(data, solution, params, focus, count)
+    reevaluate(data, solution)
+    count = 0
+    for node in range(1, len(data.amount)):
+        focus[count] = node
+        count += _differs(solution.stops, parent, node)
+    return count
+
+
+@kernel
+def _as_visits(stops: Records, depots: int) -> tuple[Ints, Floats]:
+    visits, quantities, size = np.zeros(len(stops), np.int32), np.zeros(len(stops)), 0
+    for route in range(depots, len(stops)):
+        size += size > 0 and stops[route].size > 0
+        slot = stops[route].next
+        while slot != route:
+            visits[size], quantities[size] = stops[slot].node, stops[slot].load
+            slot, size = stops[slot].next, size + 1
+    return visits[:size], quantities[:size]

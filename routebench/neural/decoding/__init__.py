@@ -1,0 +1,1 @@
+"""From a network to routes: the rules, the strategies, and two back ends."""

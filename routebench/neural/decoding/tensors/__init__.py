@@ -1,0 +1,1 @@
+"""Decoding with any torch module, on any device."""

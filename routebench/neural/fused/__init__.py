@@ -1,1 +1,0 @@
-"""The attention model for training on the CPU: kernels in both directions, joined by autograd."""

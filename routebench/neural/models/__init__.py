@@ -1,0 +1,1 @@
+"""The model families. Each is defined by its torch module, and listed in `registry`."""

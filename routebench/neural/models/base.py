@@ -1,0 +1,74 @@
+"""What the torch module of every model family has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from routebench.neural.models.architecture import Architecture, Weights
+
+
+class Network(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+
+    @classmethod
+    def convert_checkpoint(cls, saved: Any, path: Path) -> Weights | None:
+        """Convert what `torch.load` gave, or return None if it is not of this family."""
+        return None
+
+    def weights(self) -> Weights:
+        tensors = {name: v.numpy(force=True).copy() for name, v in self.state_dict().items()}
+        return Weights(self.architecture, tensors)
+
+
+class Observation(NamedTuple):
+    """What a decoder is shown, by instance and state. Before TSP's first step, nodes are -1."""
+
+    current: Tensor
+    first: Tensor
+    room: Tensor  # The capacity, length or prize that is left.
+    action_mask: Tensor  # True for each node that may come next.
+    legs: Tensor  # The distance to each node.
+    left: Tensor | None  # The remaining demands, where deliveries are split.
+
+
+class RoutingNetwork(Network, ABC):
+    """A policy that builds routes one node at a time. Logits are by instance, state and node."""
+
+    @abstractmethod
+    def encode(self, features: Tensor) -> Any: ...
+
+    @abstractmethod
+    def stepwise(self, encoded: Any) -> Callable[[Observation], Tensor]:
+        """A function that gives the logits of one step after another."""
+
+    @abstractmethod
+    def replayed(self, encoded: Any, observation: Observation, steps: int) -> Tensor:
+        """All logits at once. The states are the `steps` of one solution, then the next one's."""
+
+    @abstractmethod
+    def floats_needed(self, nodes: int) -> tuple[int, int]:
+        """The memory that decoding takes for each instance, and for each of its samples."""
+
+
+def new_network(architecture: Architecture) -> Any:
+    return architecture.family.network_class()(architecture)
+
+
+def load_network(weights: Weights) -> Any:
+    network = new_network(weights.architecture)
+    network.load_state_dict({name: torch.tensor(v) for name, v in weights.tensors.items()})
+    return network
+
+
+def additive_mask(action_mask: Tensor) -> Tensor:
+    return torch.where(action_mask, 0.0, -torch.inf)
+
+
+def at_nodes(values: Tensor, nodes: Tensor) -> Tensor:
+    return values.gather(1, nodes[..., None].expand(-1, -1, values.shape[-1]))

@@ -1,1 +1,0 @@
-"""The attention model on torch tensors, for GPUs and training."""
