@@ -2,10 +2,13 @@
 
 import json
 import os
+import sqlite3
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from safetensors.numpy import save_file
 
@@ -40,6 +43,17 @@ def text(name, form="{}"):
     return put
 
 
+def linked(k, _):
+    Path(f"epoch{k}").write_text(str(k))
+    Path("best").unlink(missing_ok=True)
+    Path("best").symlink_to(f"epoch{k}")
+
+
+def in_parquet(k, _):
+    Path("d").mkdir(exist_ok=True)
+    pd.DataFrame({"k": [k]}).to_parquet("d/k.parquet")
+
+
 WAYS = {
     "a file that it opens": ("", "open('k.txt').read()", text("k.txt")),
     "a file read on import": ("K = Path(__file__).with_name('k').read_text()", "K", text("k")),
@@ -68,6 +82,38 @@ WAYS = {
     "a folder's listing": ("", "max(os.listdir('runs'))", lambda k, _: text(f"runs/{k}")(k, _)),
     "a variable": ("", "os.environ['START']", lambda k, patch: patch.setenv("START", str(k))),
     "a child's input": ("", "subprocess.check_output(['cat', 'k.txt'])", text("k.txt")),
+    "a child's option": (
+        "",
+        "subprocess.check_output(['grep', '--file=my k'], input=b'3\\n5\\n', cwd='d')",
+        text("d/my k"),
+    ),
+    "a variable, through a helper": (
+        "def setting(name): return os.getenv(name)",
+        "setting('START') + '' * len(dict(os.environ))",
+        lambda k, patch: patch.setenv("START", str(k)),
+    ),
+    "a link that it resolves": ("", "Path('best').resolve().read_text()", linked),
+    "a file that it may read": (
+        "",
+        "3 + 2 * os.access('best', os.R_OK)",
+        lambda k, _: k == 5 and Path("best").touch(),
+    ),
+    "a module that appears": (
+        "try: from fast import K\nexcept ImportError: K = 3",
+        "K",
+        lambda k, _: k == 5 and text("fast.py", "K = {}")(k, _),
+    ),
+    "a database by its URI": (
+        "import sqlite3\nbase = sqlite3.connect('file:k.db?mode=ro', uri=True)",
+        "base.execute('pragma user_version').fetchone()[0]",
+        lambda k, _: sqlite3.connect("k.db").execute(f"pragma user_version = {k}"),
+    ),
+    "Parquet in a subfolder": (
+        "import pyarrow.parquet as pq",
+        "pq.read_table(str(Path('d') / 'k.parquet'))['k'][0].as_py()",
+        in_parquet,
+    ),
+    "a file in the folder that it moves to": ("os.chdir('d')", "open('k').read()", text("d/k")),
 }
 
 
@@ -214,3 +260,39 @@ def start(instance):
     assert {visits[0] for visits in routebench.export(solutions=True)["visits"]} == {3}
     cli(*options, "--limit", 3)
     assert [visits[0] for visits in routebench.export(solutions=True)["visits"]] == [5] * 3
+
+
+MODEL = """
+import torch
+class Net(torch.nn.Linear): pass
+net = Net(1, 1, bias=False)
+def solve(instance, sizes=[64, 64]):
+    k = int(net.weight.item())
+    return [k, *set(range(9)) - {k}]
+"""
+SCRIPT = """
+import sys, model, routebench
+model.net.weight.data.fill_(int(sys.argv[1]))
+run = routebench.run(routebench.InstanceSet("tsp", 9), model.solve, limit=1, workers=1)
+(row,) = run.frame(solutions=True).itertuples()
+print(row.visits[0], row.seconds)
+"""
+
+
+def test_a_model_is_solved_with_as_it_is_in_memory(write):
+    write("model.py", MODEL)
+    command = sys.executable, write("script.py", SCRIPT)
+    first, again, trained = (subprocess.check_output([*command, k]).split() for k in "335")
+    assert (first[0], trained[0]) == (b"3", b"5")
+    assert again == first
+
+
+def test_a_forced_run_that_finds_a_change_outdates_every_seed(write):
+    hidden = "subprocess.check_output('cat $PWD/k', shell=True)"
+    write("my.py", TEMPLATE.format("", hidden).replace("ckpt=None", "seed=0"))
+    write("k", "3")
+    started_at(repeats=3)
+    write("k", "5")
+    started_at(force=True)
+    assert [visits[0] for visits in routebench.export(solutions=True)["visits"]] == [5, 5]
+    assert started_at(repeats=3)[0] == 5

@@ -84,6 +84,15 @@ def test_a_project_goes_on_from_what_it_has_stored(folder):
     assert list(means[["small/test", "large/test"]]) == pytest.approx([5.124, 22.138], abs=5e-4)
 
 
+@each_with("project")
+def test_an_own_solver_keeps_its_one_row(folder):
+    shutil.copytree(folder / "project", ".", dirs_exist_ok=True)
+    (source,) = {r.header.source for r in Store("results/runs").read() if r.header.file}
+    routebench.run(InstanceSet(source.problem, source.n), "mine.py:solve", limit=1)
+    assert [label for label in cells().index if "mine.py" in label] == ["mine.py:solve"]
+    assert len(cells(only=Selection(solvers=["mine.py:solve"], history=True))) > 1
+
+
 @each_with("model")
 def test_a_model_solves_as_it_did_and_its_training_goes_on(folder):
     shutil.copytree(folder / "model", "model")

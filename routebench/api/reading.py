@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from routebench.common.defaults import RESULTS
 from routebench.common.files import require_writable, write_text
+from routebench.formats.known import require_unclaimed
 from routebench.formats.loaded import matrix_beside
 from routebench.reporting import comparison, notes, summary
 from routebench.reporting.layout import Shown
@@ -127,4 +128,5 @@ def require_output(output: Path | None, results: str | Path) -> None:
         inputs += [place.matrix for place in index.places]
         inputs += [method.file for method in index.events]
         inputs += [matrix_beside(path) for path in inputs if path and path.suffix != ".parquet"]
+        require_unclaimed(output)
     require_writable(output, *inputs)

@@ -128,6 +128,8 @@ def _pairs(specs: list[Spec], datasets: list[Dataset]) -> list[tuple[Spec, Datas
 
 def _preset_pairs(preset: Preset, datasets: list[Dataset]) -> list[tuple[Spec, Dataset]]:
     parse = cache(parse_specs)
+    if without := {dataset.source.problem for dataset in datasets} - preset.rows.keys():
+        raise InputError(f"no preset has solvers for {min(without)}; name some with --solver")
     return [
         (spec, dataset)
         for dataset in datasets

@@ -12,9 +12,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("ROUTEBENCH_CACHE") or user_cache_path("routebench")).absolute()
 
 
-def portable(path: str | Path) -> str:
+def portable(path: str | Path, working_folder: Path | None = None) -> str:
     """A path as a store holds it: from the working folder if it is below that, else absolute."""
-    full, here = Path(os.path.normpath(Path(path).absolute())), Path.cwd()
+    full, here = Path(os.path.normpath(Path(path).absolute())), working_folder or Path.cwd()
     return str(full.relative_to(here) if full.is_relative_to(here) else full)
 
 

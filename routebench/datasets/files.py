@@ -128,8 +128,10 @@ class Files:
         for path in self.paths:
             inside = sorted(filter(_is_instance, path.iterdir())) if path.is_dir() else None
             for file in [path] if inside is None else inside:
-                if file.resolve() not in seen and (inside is None or file.resolve() not in aside):
-                    seen.add(file.resolve())
+                # A link to a file puts that file in the link's own folder too.
+                entry = file.absolute().parent.resolve() / file.name
+                if entry not in seen and (inside is None or file.resolve() not in aside):
+                    seen.add(entry)
                     yield file, inside is None
 
 

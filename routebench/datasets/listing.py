@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 from zlib import crc32
@@ -78,24 +79,22 @@ class Listing:
         return [path / file.name for file in self.files] if self.is_folder else [path]
 
     def updated(self, later: Self) -> Self:
-        """A value from --known stays until another is given."""
-        earlier = {file.name: file for file in self.files}
-        files = {} if later.whole else dict(earlier)
-        for file in later.files:
-            was = earlier.get(file.name)
-            keeps = (
-                was and was.given and not file.given and np.array_equal(was.digests, file.digests)
-            )
-            files[file.name] = replace(file, known=was.known, given=True) if was and keeps else file
-        return replace(later, files=list(files.values()))
+        files = {} if later.whole else {file.name: file for file in self.files}
+        return replace(later, files=list((files | {f.name: f for f in later.files}).values()))
 
-    def as_it_is_now(self) -> Self:
-        """If none of its files is to be found, as on another machine, it is as it was last seen."""
-        paths, matrix = self.paths(), self.place().matrix
+    def as_it_is_now(self, past: Sequence[ListedFile]) -> Self:
+        """If none of its files is to be found, as on another machine, it is as it was last seen.
+
+        Those of the `past` that were gone at the last run may be back.
+        """
+        named, every = {file.name: file for file in (*past, *self.files)}, self
+        if len(named) > len(self.files):
+            every = replace(self, files=[named[name] for name in sorted(named)])
+        paths, matrix = every.paths(), self.place().matrix
         if not any(map(os.path.exists, paths)) or (matrix and not matrix.exists()):
             return self
         options = replace(ReadOptions(**self.options), problem=self.problem, matrix=matrix)
-        files = (_reread(file, path, options) for file, path in zip(self.files, paths, strict=True))
+        files = map(partial(_reread, options=options), every.files, paths)
         return replace(self, files=[file for file in files if file])
 
     def _located(self, path: str | None) -> Path | None:

@@ -57,6 +57,14 @@ def known_beside(path: Path, loaded: Loaded[Any], options: ReadOptions, listed: 
     return max(values, default=nan) if instance.maximise else min(values, default=nan)
 
 
+def require_unclaimed(output: Path) -> None:
+    """Refuse to write over a file that gives the instances beside it their known values."""
+    stems = (output.name.removesuffix(s) for s in _SOLUTION_SUFFIXES if output.name.endswith(s))
+    owners = (output.with_name(stem + suffix) for stem in stems for suffix in SUFFIXES)
+    if output.is_file() and (output.name in TABLE_NAMES or any(map(Path.is_file, owners))):
+        raise InputError(f"{output} holds known values of instances beside it; choose another name")
+
+
 def objective_to_keep(
     path: Path, loaded: Loaded[Batch], options: ReadOptions, output: Path
 ) -> float:
@@ -64,8 +72,10 @@ def objective_to_keep(
 
     Refuse if it is a solution under other options, since the two cannot be compared.
     """
-    beside = map(path.with_suffix, _SOLUTION_SUFFIXES)
-    if not output.is_file() or not any(is_same_file(output, solution) for solution in beside):
+    if not output.is_file():
+        return nan
+    if not any(is_same_file(output, file) for file in map(path.with_suffix, _SOLUTION_SUFFIXES)):
+        require_unclaimed(output)
         return nan
     try:
         finding = judge(path, loaded, output, options)

@@ -137,7 +137,7 @@ class _Layout:
 
     def _time(self, cell: Cell) -> str:
         wall = duration(cell.figures.wall_seconds * self._scale(cell))
-        words = [f"~{wall}" if self._scale(cell) > 1 else wall]
+        words = [f"~{wall}" if self._scale(cell) > 1 and wall != "-" else wall]
         words.append(f"({duration(cell.figures.seconds_per_instance)})")
         if cell.overran:
             words.append("overran")

@@ -64,7 +64,10 @@ def _files(path: Path | None, headers: list[Header]) -> set[Path]:
         return set()
     stored = {file for header in headers if (file := Method.of(header).file)}
     same = stored & {path.absolute().parent.resolve() / path.name}
-    return same or {file for file in stored if file.parts[-len(path.parts) :] == path.parts}
+    named = {file for file in stored if file.name == path.name}
+    if same and named == same | {Path(path.name)}:  # Formats 1 and 2 have its last name alone.
+        return named
+    return same or {file for file in named if file.parts[-len(path.parts) :] == path.parts}
 
 
 def _labels(text: str) -> set[str] | None:

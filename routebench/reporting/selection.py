@@ -1,5 +1,6 @@
 """Choosing what to show of a store."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,6 +15,8 @@ from routebench.reporting.rows import Row
 from routebench.reporting.sets import StoredSet
 from routebench.reporting.view import Block, View
 from routebench.store import Results, Store
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,17 +51,28 @@ class Selection:
     def blocks(self, view: View, *, variants: bool = True) -> list[Block]:
         """With `variants`, a SPEC that was never run selects those that add parameters to it."""
         chosen = [choose_seeds(view, text, variants=variants) for text in self.solvers]
-        blocks, outdated = [], list[str]()
+        blocks, emptied, every_row = [], list[str](), list[Row]()
         for stored in self._sets(view):
             left_out = () if self.history else _outdated(view, stored)
-            outdated += left_out
             if block := view.block(stored):
+                every_row += block.rows
                 rows = [_of_any(row, chosen) for row in block.rows]
                 block = replace(block, rows=rows, outdated=left_out).where(self._keeps)
                 blocks.append(block if self.history else self._latest(block))
+            if not block or not blocks[-1].rows:
+                emptied += left_out
+        changed = f"{some(emptied)} changed; run again, or add --history"
         if not (blocks := [block for block in blocks if block.rows]):
-            hint = f": {some(outdated)} changed; run again, or add --history" if outdated else ""
+            hint = f": {changed}" if emptied else ""
             raise InputError(f"{view.store.folder} holds no results that match{hint}")
+        if emptied:
+            log.warning(f"a whole set is left out: {changed}")
+        unmatched = [name for name in self.sets if not any(b.set.is_called(name) for b in blocks)]
+        for text, choose in zip(self.solvers, chosen, strict=True):
+            if not any(choose(row).seeds for row in every_row):
+                unmatched.append(text)
+        if unmatched:
+            log.warning(f"no results match {some(unmatched)}")
         return blocks
 
     def _sets(self, view: View) -> Iterator[StoredSet]:

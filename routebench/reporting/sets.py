@@ -61,8 +61,13 @@ class StoredSet:
         return order, self.digests[order]
 
 
-def listed_sets(index: Index, problem: str) -> list[StoredSet]:
+def listed_sets(index: Index, problem: str, results: Sequence[Results] = ()) -> list[StoredSet]:
+    """`results` of formats 1 and 2 bring the known values that they were stored with."""
     places = [place for place in index.places if place.problem == problem]
+    moved = [place for place in places if place.path and not place.path.exists()]
+    inherited = [file for place in moved for file in _past(index, place) if file.given]
+    old = (part for part in results if part.header.is_migrated)
+    stated = {d: k for p in old for d, k in zip(p["digest"], p["known"], strict=True) if k >= 0}
     paths = shortest_names(place.path for place in places if place.path)
     matrices = shortest_names(place.matrix for place in places if place.matrix)
     found = []
@@ -72,8 +77,10 @@ def listed_sets(index: Index, problem: str) -> list[StoredSet]:
         source = Source(problem, f"{name} {','.join(filter(None, options))}".strip())
         listing = index.last_seen(place)
         assert listing
-        history = [stored.listing for stored in index.places[place]]
-        found.append(_listed_set(source, listing.as_it_is_now(), history))
+        past = _past(index, place)
+        now = listing.as_it_is_now(past)
+        now = replace(now, files=_with_known(now.files, [*inherited, *past], stated))
+        found.append(_listed_set(source, now, past))
     return [each for each in found if not _has_moved(each, found)]
 
 
@@ -96,19 +103,37 @@ def unlisted_sets(results: Sequence[Results], listed: Sequence[StoredSet]) -> It
         yield _filled(StoredSet(name, source), latest, earlier)
 
 
-def _listed_set(source: Source, now: Listing, history: list[Listing]) -> StoredSet:
-    past = [file for listing in reversed(history) for file in listing.files]
+def _past(index: Index, place: Place) -> list[ListedFile]:
+    """Every file as each run found it, the latest run last."""
+    return [file for stored in index.places[place] for file in stored.listing.files]
+
+
+def _with_known(
+    files: Sequence[ListedFile], past: Sequence[ListedFile], stated: dict[int, float]
+) -> list[ListedFile]:
+    """A value stays with its instance. One from --known gives way only to another such."""
+    latest = {_content(file): file for file in sorted(past, key=lambda file: file.given)}
+    found = []
+    for file in files:
+        known = latest.get(_content(file), file).known
+        if stated:
+            known = np.where(np.isnan(known), [stated.get(d, np.nan) for d in file.digests], known)
+        found.append(replace(file, known=known))
+    return found
+
+
+def _listed_set(source: Source, now: Listing, past: list[ListedFile]) -> StoredSet:
     files = now.files
     current = np.concatenate([np.empty(0, np.uint64), *(file.digests for file in files)])
     contents, depths = set(map(_content, files)), Counter[str]()
     versions: dict[int, list[ListedFile]] = defaultdict(list)
-    for file in past:
+    for file in reversed(past):
         if _content(file) not in contents:
             contents.add(_content(file))
             gone = ~np.isin(file.digests, current)
             depths[file.name] += 1
             old = replace(file, digests=file.digests[gone], known=file.known[gone])
-            versions[depths[file.name]].append(old)
+            versions[depths[file.name]].insert(0, old)
     blank = StoredSet(source, Source(now.problem, now.variant()), place=now.place())
     return _filled(blank, files, list(versions.values()))
 

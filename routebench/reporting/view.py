@@ -78,9 +78,10 @@ class View:
         return next(self._rows(chosen), None) is not None
 
     def _sets_of_files(self, pool: Source) -> list[StoredSet]:
-        listed = listed_sets(self.index, pool.problem)
-        entries = (e for e in self.index.entries.values() if e.header.source.pool == pool)
-        return [*listed, *unlisted_sets([self.load(e.header.key) for e in entries], listed)]
+        keys = (key for key, e in self.index.entries.items() if e.header.source.pool == pool)
+        results = list(map(self.load, keys))
+        listed = listed_sets(self.index, pool.problem, results)
+        return [*listed, *unlisted_sets(results, listed)]
 
     def _rows(self, chosen: StoredSet, keys: Collection[str] | None = None) -> Iterator[Row]:
         for method in self._methods.get(chosen.stored_as, ()):
@@ -111,12 +112,10 @@ class View:
         self, entries: Sequence[Entry], chosen: StoredSet
     ) -> list[tuple[str, list[Results]]]:
         """Each seed's results that count, then those that --force replaced, under their names."""
-        by_seed = defaultdict(list)
-        for entry in entries:
-            by_seed[entry.header.solver].append(self.load(entry.header.key))
+        by_seed = by_attempt([self.load(entry.header.key) for entry in entries])
         attempts: dict[str, list[Results]] = {"": []}
         for seed in sorted(by_seed, key=lambda label: (len(label), label)):
-            for age, results in enumerate(by_attempt(by_seed[seed])):
+            for age, results in enumerate([by_seed[seed].current, *by_seed[seed].replaced]):
                 if len(part := chosen.part_of(results)):
                     name = f"attempt {results.header.attempt + 1}" if age else ""
                     attempts.setdefault(name, []).append(part)

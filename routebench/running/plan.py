@@ -89,15 +89,11 @@ def _remaining(jobs: list[Job], held: Sequence[Entry], store: Store, force: bool
     remaining = []
     for job in jobs:
         header, dataset = job.header, job.dataset
-        same_seed = [
-            entry
-            for entry in held
-            if (entry.header.solver, entry.header.source) == (header.solver, header.source)
-        ]
-        attempt = max((entry.header.attempt + force for entry in same_seed), default=0)
+        same_set = [entry for entry in held if entry.header.source == header.source]
+        attempt = max((entry.header.attempt + force for entry in same_set), default=0)
         key = header.key
         if key not in finished:
-            finished[key] = _finished(header, [] if force else same_seed, store)
+            finished[key] = _finished(header, [] if force else same_set, store)
         pending = np.flatnonzero(dataset.firsts & ~among(dataset.digests, finished[key]))
         finished[key] = np.concatenate([finished[key], dataset.digests[pending]])
         remaining.append(replace(job, header=replace(header, attempt=attempt), pending=pending))
@@ -106,13 +102,13 @@ def _remaining(jobs: list[Job], held: Sequence[Entry], store: Store, force: bool
 
 def _finished(header: Header, entries: Sequence[Entry], store: Store) -> Words:
     """The digests of the instances that need no further attempt."""
-    if not entries:
+    if not any(entry.header.solver == header.solver for entry in entries):
         return np.empty(0, np.uint64)
     forced = any(entry.header.attempt for entry in entries)
     parts: list[Results] = []
-    for entry in entries:
+    for entry in (e for e in entries if forced or e.header.solver == header.solver):
         results = store.load(entry, ["objective"] if forced else [])
         alike = (entry.header.version, entry.header.settled) == (header.version, header.settled)
         parts.append(results.changed(alike=np.full(len(results), alike)))
-    latest = by_attempt(parts)[0]
+    latest = by_attempt(parts)[header.solver].current
     return latest.where(latest.final & latest["alike"])["digest"]

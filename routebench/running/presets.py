@@ -23,7 +23,7 @@ class Preset:
     rows: dict[str, list[Row]]
 
     def for_instances(self, problem: str, n: int) -> list[Row]:
-        return [row for row in self.rows.get(problem, []) if n <= (row.max_n or n)]
+        return [row for row in self.rows[problem] if n <= (row.max_n or n)]
 
 
 _TOURS = [

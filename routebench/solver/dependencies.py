@@ -11,7 +11,7 @@ from functools import lru_cache
 from glob import iglob
 from pathlib import Path
 
-FILE, PATTERN, VARIABLE = "file", "pattern", "variable"
+FILE, LINK, PATTERN, VARIABLE = "file", "link", "pattern", "variable"
 ABSENT = "absent"
 
 # Hashing more than this would hold up every run, so size and time of change stand in.
@@ -56,6 +56,10 @@ def pattern_digest(pattern: str, folder: str = ".") -> str:
     return _digest_of_names(name for name in names if "__pycache__" not in name)
 
 
+def link_digest(path: Path) -> str:
+    return digest(bytes(path.readlink())) if path.is_symlink() else ABSENT
+
+
 def variable_digest(value: str | None) -> str:
     return ABSENT if value is None else digest(os.fsencode(value))
 
@@ -73,6 +77,8 @@ def _current(name: str, was: str, working_folder: str) -> str:
     folders = dict.fromkeys((str(Path.cwd()), working_folder))
     if kind == PATTERN:
         found = [pattern_digest(what, folder) for folder in folders]
+    elif kind == LINK:
+        found = [link_digest(Path(folder, what)) for folder in folders]
     else:
         paths = (str(Path(folder, what)) for folder in folders)
         found = [file_digest(path, stamp_of(path)) for path in paths]

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import MISSING, dataclass, field, make_dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -80,7 +80,9 @@ def as_solver_type(found: Any) -> type[Solver[Any]]:
         return found
     if not callable(found) or isinstance(found, type):
         raise InputError(f"{found!r} is neither a function nor a subclass of routebench.Solver")
+    # No SPEC can give a list, a dict or an array, so such a default stays as it is.
     keywords = list(inspect.signature(found).parameters.values())[1:]
+    keywords = [p for p in keywords if isinstance(p.default, Hashable)]
     return make_dataclass(
         getattr(found, "__name__", "function"),
         [_field(p) for p in keywords if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)],

@@ -18,7 +18,7 @@ from routebench.problems import Batch, Routes
 from routebench.solver.function import as_solver_type
 from routebench.solver.interface import BUDGETS, Answer, Group, Solver, require_positive
 from routebench.solver.registry import find_polish, find_solver, package_fingerprint
-from routebench.solver.user_code import UserFile, fingerprint
+from routebench.solver.user_code import UserFile
 
 MAX_COMBINATIONS = 10_000
 
@@ -38,6 +38,8 @@ class Spec:
     # For a user's own solver: a digest of its code, and its file if it was named by one.
     code: str = ""
     file: UserFile | None = None
+    # Whether workers get a copy of its modules as they are in memory.
+    copies_modules: bool = False
 
     def settings(self) -> dict[str, Any]:
         """The parameters as plain values, each path in one spelling."""
@@ -113,6 +115,10 @@ class Spec:
         return replace(answer, routes=routes)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self.copies_modules:
+            from routebench.solver.in_memory import by_value
+
+            return pickle.loads, (by_value(replace(self, copies_modules=False)),)
         if self.file is None:
             return Spec, (self.name, self.solver, self.polish, self.code)
         import cloudpickle
@@ -144,8 +150,11 @@ def plain(key: str, value: Any) -> Any:
 def to_specs(solver: SolverLike) -> list[Spec]:
     if isinstance(solver, str):
         return parse_specs(solver)
+    from routebench.solver.in_memory import fingerprint
+
     made = solver if isinstance(solver, Solver) else as_solver_type(solver)()
-    return [Spec(type(made).__name__, made, code=fingerprint(solver))]
+    code, copies_modules = fingerprint(solver)
+    return [Spec(type(made).__name__, made, code=code, copies_modules=copies_modules)]
 
 
 def parse_specs(text: str) -> list[Spec]:

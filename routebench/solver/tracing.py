@@ -1,6 +1,6 @@
 """Watching which files, modules and environment variables a user's solver uses.
 
-Python reports most of it to an audit hook. The rest comes from wrapping three functions.
+Python reports most of it to an audit hook. The rest comes from wrapping a few functions.
 """
 
 import glob
@@ -13,17 +13,22 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, wraps
+from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
 
 from routebench.common.paths import portable
 from routebench.solver.dependencies import (
     FILE,
+    LINK,
     PATTERN,
     VARIABLE,
     Stamp,
     file_digest,
+    link_digest,
     pattern_digest,
     stamp_of,
     variable_digest,
@@ -36,6 +41,7 @@ _PLACEMENT = re.compile(
     r"(SLURM|PBS|LSB|SGE|CUDA|OMP|MKL|OPENBLAS|MASTER)_.*|(LOCAL_)?RANK|WORLD_SIZE"
     r"|(PYTHON)?PATH|TMPDIR|HOME|HOSTNAME|USER|PWD"
 )
+_ENVIRON = {"environ", "getenv"}
 # Libraries open these in native code, which no hook sees. So a mention in the source counts.
 _READ_NATIVELY = ".onnx", ".h5", ".hdf5", ".keras", ".parquet", ".ubj", ".gguf", ".engine"
 # The kernel's clock for files runs a few milliseconds behind.
@@ -66,7 +72,9 @@ class Tracer:
 
     def __init__(self, *ignored: str, thread: int | None = None) -> None:
         self._ignored, self._thread = ignored, thread
-        self._variables = dict(os.environ)
+        self._variables, self._working_folder = dict(os.environ), Path.cwd()
+        # The variables that a copy of the whole environment has yet to read.
+        self._being_copied: set[str] = set()
         self._usage = Usage()
         self._files: dict[str, _Sighting] = {}
         # Sightings that are not hashed yet, since that must not count as the solver's time.
@@ -84,8 +92,14 @@ class Tracer:
         installed_record(os.__file__)
         readers = [m for name, m in list(sys.modules.items()) if name.startswith("safetensors.")]
         with ExitStack() as stack:
-            stack.enter_context(_wrapped(os, "stat", self._on_stat))
-            stack.enter_context(_wrapped(type(os.environ), "__getitem__", self._on_variable))
+            for owner, name, notice in (
+                (os, "stat", self._on_stat),
+                (os, "access", self._on_stat),
+                (os, "readlink", self._on_link),
+                (type(os.environ), "__iter__", self._on_copy),
+                (type(os.environ), "__getitem__", self._on_variable),
+            ):
+                stack.enter_context(_wrapped(owner, name, notice))
             for module in (safetensors, *readers):
                 if hasattr(module, "safe_open"):
                     stack.enter_context(_wrapped(module, "safe_open", self._on_native_read))
@@ -108,7 +122,8 @@ class Tracer:
             for path, stamp in sightings:
                 self._hash(path, stamp)
             for pattern in self._patterns:
-                self._usage.digests.setdefault(f"{PATTERN}:{pattern}", pattern_digest(pattern))
+                names = pattern_digest(pattern, str(self._working_folder))
+                self._usage.digests.setdefault(f"{PATTERN}:{pattern}", names)
         self._patterns, self._child_started = set(), sys.maxsize
         return self._usage
 
@@ -118,17 +133,21 @@ class Tracer:
                 self._on_open(_absolute(path), flags)
             case ("import", (_, str(path), *_)) | ("ctypes.dlopen", (str(path),)):
                 self._note(_absolute(path), read=True)
+            case "import", (name, None, *_) if "." not in name and _users_frame():
+                self._on_import(name)
             case "sqlite3.connect", (str() | os.PathLike() as path,):
+                if str(path).startswith("file:"):
+                    path = unquote(urlsplit(str(path)).path)
                 self._written.add(_absolute(path))
                 self._note(_absolute(path), read=True)
             case "os.rename", (_, target, *_):
                 self._written.add(_absolute(target))
             case "exec", (CodeType() as code,) if is_users(code.co_filename):
                 self._note_mentions(code)
-            case "subprocess.Popen", (program, words, *_):
-                self._on_child([program, *(words if isinstance(words, list) else [words])])
+            case "subprocess.Popen", (program, words, folder, *_):
+                self._on_child([program, *(words if isinstance(words, list) else [words])], folder)
             case "os.system", (command,):
-                self._on_child([command])
+                self._on_child([command], None)
             case ("os.listdir" | "os.scandir", (str() | os.PathLike() | None as folder,)):
                 if _users_frame(unless_through=("glob", "pathlib")):
                     self._note_pattern(folder or ".", "*")
@@ -159,21 +178,39 @@ class Tracer:
             if self._matters(full) and (stamp_of(full) or _users_frame()):
                 self._note(full, read=False)
 
+    def _on_link(self, path: Any, *, dir_fd: Any = None) -> None:
+        """A solver that resolves a link opens only the file that it leads to now."""
+        if dir_fd is None and self._matters(full := _absolute(path)):
+            self._usage.digests.setdefault(self._name(LINK, full), link_digest(Path(full)))
+
+    def _on_import(self, name: str) -> None:
+        """A module that is missing may be there next time."""
+        if name not in sys.modules and find_spec(name) is None:
+            for folder, file in product(sys.path, (f"{name}.py", f"{name}/__init__.py")):
+                self._note(_absolute(Path(folder, file)), read=False)
+
+    def _on_copy(self, _: Any) -> None:
+        self._being_copied = set(os.environ)
+
     def _on_variable(self, _: Any, name: Any) -> None:
-        # A copy of the whole environment, as for a child process, names none of them.
-        frame = _users_frame()
-        if frame and name in frame.f_code.co_consts and not _PLACEMENT.fullmatch(str(name)):
+        """A copy of the whole environment, as for a child process, depends on none of them."""
+        copied, frame = name in self._being_copied, _users_frame()
+        self._being_copied.discard(name)
+        if frame is None or _PLACEMENT.fullmatch(str(name)):
+            return
+        if name in frame.f_code.co_consts or (not copied and _ENVIRON & {*frame.f_code.co_names}):
             self._usage.digests[f"{VARIABLE}:{name}"] = variable_digest(self._variables.get(name))
 
     def _on_native_read(self, filename: Any, *_: Any, **__: Any) -> None:
         self._note(_absolute(filename), read=True)
 
-    def _on_child(self, command: list[Any]) -> None:
+    def _on_child(self, command: list[Any], folder: Any) -> None:
         """What a child opens cannot be seen, but its program and arguments can."""
         self._child_started = min(self._child_started, time.time_ns() - _FILE_CLOCK_LAG_NS)
-        for word in (word for part in command if part for word in os.fsdecode(part).split()):
-            if stamp_of(word):
-                self._note(_absolute(word), read=False)
+        for part in map(os.fsdecode, filter(None, command)):
+            for word in {part, part.partition("=")[2], *re.split(r"""[\s='"<]+""", part)}:
+                if stamp_of(path := _absolute(Path(os.fsdecode(folder or "."), word))):
+                    self._note(path, read=False)
 
     def _note(self, path: str, *, read: bool) -> None:
         path = installed_record(path) or (path if self._matters(path) else "")
@@ -184,7 +221,7 @@ class Tracer:
         if sighting != earlier:
             if earlier and not (earlier.read and earlier.stamp):  # Only now is its content used.
                 self._unhashed = [seen for seen in self._unhashed if seen[0] != path]
-                self._usage.digests.pop(f"{FILE}:{portable(path)}", None)
+                self._usage.digests.pop(self._name(FILE, path), None)
             self._files[path] = sighting
             self._unhashed.append((path, sighting.stamp))
 
@@ -202,18 +239,25 @@ class Tracer:
                 self._note_mentions(constant)
             elif isinstance(constant, str) and constant.endswith(_READ_NATIVELY):
                 for folder in (Path.cwd(), Path(code.co_filename).parent):
-                    self._note(_absolute(folder / constant), read=False)
+                    # The name may be joined to those of folders.
+                    name = glob.escape(constant.lstrip("/"))
+                    below = (*folder.glob(f"*/{name}"), *folder.glob(f"*/*/{name}"))
+                    for path in folder / constant, *below:
+                        self._note(_absolute(path), read=False)
 
     def _note_pattern(self, folder: Any, pattern: str) -> None:
         full = _absolute(Path(glob.escape(_absolute(folder)), pattern))
         if self._matters(full):
-            self._patterns.add(full.removeprefix(glob.escape(f"{Path.cwd()}/")))
+            self._patterns.add(full.removeprefix(glob.escape(f"{self._working_folder}/")))
+
+    def _name(self, kind: str, path: str) -> str:
+        return f"{kind}:{portable(path, self._working_folder)}"
 
     def _matters(self, path: str) -> bool:
         return is_users(path) and not path.startswith(self._ignored)
 
     def _hash(self, path: str, seen: Stamp) -> None:
-        name, now, usage = f"{FILE}:{portable(path)}", stamp_of(path), self._usage
+        name, now, usage = self._name(FILE, path), stamp_of(path), self._usage
         digest, read = file_digest(path, now), self._files[path].read and seen is not None
         if usage.digests.setdefault(name, digest) != digest or now != seen:
             by_child = self._child_started <= (now[1] if now else time.time_ns())

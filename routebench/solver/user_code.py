@@ -1,9 +1,9 @@
-"""Loading a user's solver from a file, and the digest of a solver's own code."""
+"""Loading a user's solver from a file."""
 
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -73,7 +73,8 @@ class UserFile:
         sys.modules.update({k: v for k, v in imports.modules.items() if k not in before})
         sys.path += imports.paths
         try:
-            yield
+            with chdir(Path.cwd()):  # Its code may change the working folder.
+                yield
         finally:
             imports.paths = list(
                 dict.fromkeys(imports.paths + [p for p in sys.path if p not in path])
@@ -104,15 +105,6 @@ class UserFile:
 
 
 _loaded: dict[UserFile, _Imports] = {}
-
-
-def fingerprint(solver: Any) -> str:
-    """A digest of a solver passed from Python: of its file, and of the values that it holds."""
-    import cloudpickle
-
-    home = getattr(sys.modules.get(solver.__module__), "__file__", None)
-    source = Path(home).read_bytes() if home and Path(home).is_file() else b""
-    return digest(b"object", cloudpickle.dumps(solver), source)
 
 
 def _is_from(module: Any, folders: list[str]) -> bool:

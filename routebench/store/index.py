@@ -26,8 +26,14 @@ class Index:
     def events(self) -> dict[Method, list[Entry | Snapshot]]:
         events = defaultdict(list)
         everything: list[Entry | Snapshot] = [*self.entries.values(), *self.snapshots]
-        for event in everything:
-            events[Method.of(event.header)].append(event)
+        methods = [Method.of(event.header) for event in everything]
+        located = {method for method in methods if method.file and method.file.is_absolute()}
+        for event, method in zip(everything, methods, strict=True):
+            # Formats 1 and 2 knew a solver's file by its last name alone.
+            if event.header.is_migrated and method.file:
+                same = [other for other in located if other._replace(file=method.file) == method]
+                method = same[0] if len(same) == 1 else method
+            events[method].append(event)
         return dict(events)
 
     def revisions(self, method: Method) -> list[Revision]:

@@ -22,7 +22,8 @@ def migrated_header(file: pq.ParquetFile, stored: Header) -> tuple[Header, float
     """The header as format 3 has it, and when its last result was found."""
     rows = file.read(["n", "finished"], use_threads=False)
     shown = re.findall(r"[:,](\w+)=", stored.solver)
-    header = replace(stored, non_default=[key for key in shown if key not in _ALWAYS_IN_A_LABEL])
+    non_default = [key for key in shown if key not in _ALWAYS_IN_A_LABEL]
+    header = replace(stored, non_default=non_default, is_migrated=True)
     if own := re.match(r"([^:]+\.py):\w+", header.solver):
         header = replace(header, file=own[1])
     elif header.solver.startswith("am-"):

@@ -104,26 +104,49 @@ def sort_into_revisions(events: Iterable[Entry | Snapshot]) -> list[Revision]:
     return revisions
 
 
-def by_attempt(parts: Sequence[Results]) -> list[Results]:
-    """One seed's results of one revision: those that count, then those of each earlier attempt.
+class Attempts(NamedTuple):
+    """One seed's results: those that count, and those that --force replaced, the latest first."""
+
+    current: Results
+    replaced: list[Results]
+
+
+def by_attempt(parts: Sequence[Results]) -> dict[str, Attempts]:
+    """One revision's results on one set, by seed.
 
     A forced attempt replaces the instances that it covers. If it found other objectives with no
-    clock to blame, something has changed unseen, and it replaces the earlier attempt whole.
+    clock to blame, something has changed unseen, and it replaces all seeds' earlier attempts whole.
     """
-    if len(parts) == 1:
-        return list(parts)
-    numbers = sorted({part.header.attempt for part in parts}, reverse=True)
-    latest, *earlier = (
-        Results.joined([part for part in parts if part.header.attempt == number])
-        for number in numbers
-    )
-    for attempt in earlier:
-        _, new, old = np.intersect1d(latest["digest"], attempt["digest"], return_indices=True)
-        change = np.abs(latest["objective"][new] - attempt["objective"][old])
-        differs = (change > 1e-9 * np.abs(attempt["objective"][old])).any()
-        if differs and not latest.header.parameters.get("time"):
-            break
-        latest = Results.joined(
-            [latest, attempt.where(~np.isin(attempt["digest"], latest["digest"]))]
-        )
-    return [latest, *earlier]
+    grouped: dict[str, dict[int, list[Results]]] = {}
+    for part in sorted(parts, key=lambda part: -part.header.attempt):
+        grouped.setdefault(part.header.solver, {}).setdefault(part.header.attempt, []).append(part)
+    seeds = {
+        seed: [same[0] if len(same) == 1 else Results.joined(same) for same in attempts.values()]
+        for seed, attempts in grouped.items()
+    }
+    first_valid = max(map(_first_valid, seeds.values()), default=0)
+    return {seed: _split(attempts, first_valid) for seed, attempts in seeds.items()}
+
+
+def _first_valid(attempts: Sequence[Results]) -> int:
+    """The number of the attempt that followed an unseen change, or 0."""
+    for count, old in enumerate(attempts[1:], 1):
+        new = _split(attempts[:count], 0).current
+        _, here, there = np.intersect1d(new["digest"], old["digest"], return_indices=True)
+        change = np.abs(new["objective"][here] - old["objective"][there])
+        differs = (change > 1e-9 * np.abs(old["objective"][there])).any()
+        if differs and not new.header.parameters.get("time"):
+            return attempts[count - 1].header.attempt
+    return 0
+
+
+def _split(attempts: Sequence[Results], first_valid: int) -> Attempts:
+    current, *earlier = attempts
+    if current.header.attempt < first_valid:
+        return Attempts(current.where(np.zeros(len(current), bool)), list(attempts))
+    replaced = []
+    for old in earlier:
+        counts = ~np.isin(old["digest"], current["digest"]) & (old.header.attempt >= first_valid)
+        current = Results.joined([current, old.where(counts)])
+        replaced.append(old.where(~counts))
+    return Attempts(current, replaced)

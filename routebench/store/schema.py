@@ -71,6 +71,7 @@ class Header:
     working_folder: str = ""
     # How often --force has had these instances solved again.
     attempt: int = 0
+    is_migrated: bool = False
 
     @classmethod
     def from_json(cls, text: bytes) -> Self:

@@ -10,6 +10,7 @@ import pytest
 
 from routebench import CVRP, OP, TSP, InstanceSet, NoSolution, Skip, Trait
 from routebench.datasets.generated import tiny_instances
+from routebench.kernels import randomness
 from routebench.problems import ROUTING, Metric
 from routebench.solver.registry import find_solver, solver_names
 from support import answer, bound, objectives, optima, require
@@ -187,13 +188,18 @@ def test_each_constraint_is_honoured_or_refused_by_name(name, problem, trait):
 
 @on("tsp", "cvrp", "op")
 @pytest.mark.parametrize("metric", sorted(set(Metric) - {Metric.EXACT, Metric.MATRIX}))
-def test_each_metric_is_the_one_optimised(name, problem, metric):
-    instance = replace(in_units(tiny_instances(problem, 8), 40, 1), metric=metric)
-    if isinstance(instance, OP):
-        instance = replace(instance, max_length=[3 * instance.distance_matrix()[0, 0].max()])
-    found = objectives(spec_of(name), instance)[0]
-    best = optima(replace(instance, matrix=instance.distance_matrix()))[0]
-    assert found == pytest.approx(best, rel=2e-5 if name in OPTIMISERS else 0.7)
+def test_each_metric_is_the_one_optimised(name, problem, metric, monkeypatch):
+    """Optimisers find its optimum. The others answer as if its distances were given as a matrix."""
+    count, n = (1, 8) if name in OPTIMISERS else (6, 12)
+    instances = replace(in_units(tiny_instances(problem, n, count=count), 40, 1), metric=metric)
+    matrix = instances.distance_matrix()
+    if isinstance(instances, OP):
+        instances = replace(instances, max_length=3 * matrix[:, 0].max(axis=1))
+    twins = replace(instances, coords=instances.plane(), matrix=matrix)
+    # Random numbers follow from the coordinates or the matrix, and must be the same for both.
+    monkeypatch.setattr(randomness, "_absorb", lambda words, _: np.ones((len(words), 1), "u8"))
+    due = optima(twins) if name in OPTIMISERS else objectives(spec_of(name), twins)
+    assert objectives(spec_of(name), instances) == pytest.approx(due, rel=2e-5)
 
 
 def processor_seconds():

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 from itertools import permutations, product
 
@@ -104,7 +105,14 @@ def test_seeds_differ():
 @pytest.mark.parametrize("problem", SEARCHED)
 def test_large_instances_go_without_a_matrix(problem):
     instance = InstanceSet(problem, 2000, seed=2).first(1)
-    short, long = (objectives(f"ruin-recreate:iterations={k}", instance)[0] for k in (64, 20_000))
+    short = objectives("ruin-recreate:iterations=64", instance)[0]
+    tracemalloc.start()  # It sees the arrays of NumPy and of numba.
+    try:
+        long = objectives("ruin-recreate:iterations=20000", instance)[0]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 2 * instance.nodes**2  # Half of a matrix in float32.
     assert long > short if instance.maximise else long < short
 
 

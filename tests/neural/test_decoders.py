@@ -32,7 +32,7 @@ from routebench.problems import END
 from support import PROBLEMS
 
 CUDA = pytest.param(
-    "cuda", masks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 )
 OPTIONS = [
     {},

@@ -44,6 +44,20 @@ def test_loading_is_strict(checkpoint, change, cause):
         weights.load_weights(checkpoint)
 
 
+def test_a_checkpoint_of_another_model_is_not_taken_for_the_papers(checkpoint):
+    torch.save({"model": {"encoder.weight": torch.ones(2)}}, checkpoint)
+    with pytest.raises(InputError, match="no checkpoint of a model that routebench knows"):
+        weights.load_weights(checkpoint)
+
+
+def test_a_checkpoint_is_read_anew_when_its_settings_change(checkpoint):
+    settings = checkpoint.with_name("args.json")
+    assert weights.load_weights(checkpoint).architecture.problem == "cvrp"
+    settings.chmod(0o600)
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"problem": "op"}))
+    assert weights.load_weights(checkpoint).architecture.problem == "op"
+
+
 def test_a_checkpoint_cannot_run_code(checkpoint):
     class Trap:
         def __reduce__(self):

@@ -150,15 +150,14 @@ def test_force_solves_again_and_keeps_the_earlier_results():
     now = routebench.export()["seconds"]
     assert list(now == first) == [False, False, True, True]
     assert "4 results are in" in cli(*options, 4).stderr
-    assert list(routebench.export(only=HISTORY)["seconds"][4:]) == list(first)
+    assert list(routebench.export(only=HISTORY)["seconds"][4:]) == list(first[:2])
     assert routebench.forget("results/runs", Selection(), older=True) == 2
     assert routebench.export()["seconds"].equals(now)
 
 
 def test_a_forced_run_that_finds_other_routes_shares_no_mean_with_the_old(write):
-    unseen = (
-        "import os\ndef solve(i):\n k = int(os.readlink('link'))\n return [k, *{*range(9)} - {k}]"
-    )
+    unseen = "import os\ndef solve(i):\n k = int(os.popen('readlink $PWD/link').read())\n"
+        " return [k, *{*range(9)} - {k}]"
     write("my.py", unseen)
     for start, options in ((3, {"limit": 4}), (5, {"limit": 2, "force": True})):
         Path("link").unlink(missing_ok=True)

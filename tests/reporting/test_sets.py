@@ -190,3 +190,61 @@ def test_the_csv_has_the_gap_that_the_table_shows(write):
         shown = pd.read_csv(io.StringIO(cli("table", "--csv", *options).stdout))
         assert shown["gap_percent"].item() == pytest.approx(due)
         assert f" {due:.2f}% " in cli("table", *options).stdout
+
+
+@pytest.fixture
+def known(write):
+    """Two files, whose tours are 25% above the values that --known gave them."""
+    write("p/t/a.csv", rectangle(2, 3)), write("p/t/b.csv", rectangle(4, 6))
+    given = write("values.csv", "name,best_known\na,8\nb,16")
+    routebench.run(Files("p/t", known=given), INSERTION)
+
+
+def test_a_known_value_comes_back_with_its_instance(known, write):
+    write("p/t/a.csv", rectangle(2, 9))
+    routebench.run(Files("p/t"), INSERTION)
+    write("p/t/a.csv", rectangle(2, 3))
+    assert cells()["gap_percent"].item() == 25
+
+
+def test_known_values_follow_a_folder_that_is_moved(known):
+    Path("p").rename("q")
+    assert routebench.run(Files("q/t"), INSERTION).table().frame()["gap_percent"].item() == 25
+
+
+def test_a_file_that_is_back_under_its_name_is_in_the_set(known):
+    Path("p/t/b.csv").rename("p/t/x.csv")
+    routebench.run(Files("p/t"), INSERTION)
+    Path("p/t/x.csv").rename("p/t/b.csv")
+    assert tuple(cells()[["instances", "gap_percent"]].iloc[0]) == (2, 25)
+
+
+def test_folders_that_share_a_file_through_a_link_both_have_it(known):
+    Path("u").mkdir()
+    Path("u/a.csv").symlink_to("../p/t/a.csv")
+    for paths in ("u", "p/t"), ("p/t", "u"):
+        routebench.run(Files(*paths), INSERTION, results=paths[0] + "-results")
+        assert objectives(results=paths[0] + "-results") == {"t": 15, "u": 10}
+
+
+def test_what_a_table_lacks_is_named(known, write):
+    routebench.run(Files(write("u/c.csv", rectangle(1, 1))), INSERTION)
+    write("u/c.csv", rectangle(1, 2))
+    assert "a whole set is left out: c.csv changed" in cli("table").stderr
+    asked = "--solver", INSERTION, "--solver", "ortools", "--set", "t", "--set", "nope"
+    assert "no results match nope, ortools" in cli("table", *asked).stderr
+
+
+def test_the_known_values_of_other_instances_are_not_written_over(known, write):
+    for name in ("b.opt.tour", "optima.csv"):
+        kept = write(f"p/t/{name}", "precious")
+        cli("solve", "p/t/a.csv", "-o", kept, status=2)
+        cli("table", "-o", kept, status=2)
+        assert kept.read_text() == "precious"
+
+
+def test_forgetting_a_replaced_attempt_removes_what_it_lists(known):
+    routebench.run(Files("p/t"), INSERTION, limit=1, force=True)
+    said = cli("forget", "--older", "--yes")
+    assert (said.stdout + said.stderr).count("1 result") == 2
+    assert list(cells(only=HISTORY)["instances"]) == [2]
