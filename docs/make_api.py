@@ -26,7 +26,8 @@ def signature(name, thing):
         if parameter.kind == parameter.KEYWORD_ONLY and not any(p[0] == "*" for p in shown):
             shown.append("*")
         bare = parameter.replace(annotation=parameter.empty)
-        shown.append(re.sub(r"PosixPath\((.*)\)|(?<=Selection\().*(?=\))", r"\1", str(bare)))
+        text = re.sub(r"PosixPath\((.*)\)|(?<=Selection\().*(?=\))", r"\1", str(bare))
+        shown.append(re.sub(r"<.*>", "...", text))
     return f"`{name}({', '.join(shown)})`"
 
 
@@ -64,6 +65,7 @@ def entry(name):
         parts += [text] if inspect.isclass(thing) else [signature(name, thing), text]
     if inspect.isclass(thing):
         parts.append("\n".join(members(thing)))
+        parts.append(", ".join(f"`{key}`" for key in getattr(thing, "__members__", ())))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

@@ -21,7 +21,7 @@ NETWORK |= dict.fromkeys(("distance", "exact_loads", "shortcut", "centred"), Tru
 LEARNING = {"baseline": "shared", "samples": 64, "moves": 256, "optimiser": "muon", "decay": 0.8}
 USUAL = NETWORK | LEARNING | {"smallest_n": 20, "n": 100, "batch": 8, "steps": 300, "rate": 1.2e-3}
 GOING_ON = USUAL | {"rate": 3e-4}
-# By the end of those, a policy hardly ever tries another move. Entropy opens it up again.
+# Those leave a policy nearly deterministic. An entropy bonus makes it explore again.
 OPENING = USUAL | {"baseline": "mean", "moves": 320, "batch": 14, "skew": 2, "seed": 2}
 AGAIN = OPENING | {"skew": 1, "seed": 4}
 FINISH = OPENING | {"batch": 20, "moves": 280, "rate": 6e-4, "decay": 1, "seed": 5}

@@ -1,13 +1,16 @@
 """The commands and programs that the manual shows do run."""
 
+import inspect
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+import routebench
 from support import ROOT, require
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -32,3 +35,13 @@ def test_what_a_page_shows_runs(page):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists()
+
+
+def test_the_api_reference_is_up_to_date_and_explains_every_parameter():
+    maker = runpy.run_path(ROOT / "docs/make_api.py")
+    assert maker["page"]() == (ROOT / "docs/api.md").read_text(), "run docs/make_api.py"
+    for thing in (getattr(routebench, name) for name in routebench.__all__):
+        text, arguments = maker["documented"](thing)
+        unexplained = {name for name, meaning in arguments.items() if not meaning}
+        if inspect.isfunction(thing) or any(arguments.values()):
+            assert all(f"`{name}`" in text for name in unexplained), thing

@@ -70,10 +70,8 @@ class Concorde(Adapter[TSP]):
         routes = Routes.from_lists([tour[tour < instance.nodes]])
         if "Optimal Solution" not in printed:
             return Answer(routes)
-        length, doubt = (
-            instance.check(routes).objective[0],
-            0 if scale.exact else instance.nodes / scale.factor,
-        )
+        length = instance.check(routes).objective[0]
+        doubt = 0 if scale.exact else instance.nodes / scale.factor
         return Answer(routes, optimal=[doubt <= PROOF_PRECISION * length], bound=[length - doubt])
 
 

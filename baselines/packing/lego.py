@@ -8,23 +8,16 @@ import numpy as np
 
 from routebench.common.arrays import Ints
 from routebench.kernels.compiling import helper, kernel
+from routebench.packing import stacking
 from routebench.packing.fitting import least_growth, reach_with, surface
-from routebench.packing.stacking import (
-    TURNS,
-    Stacks,
-    is_next,
-    new_stacks,
-    place,
-    placements_of,
-    span_of,
-)
+from routebench.packing.stacking import TURNS, Stacks
 from routebench.problems import Packing, Placements
 
 
 def pack(instances: Packing) -> Placements:
-    stacks = new_stacks(instances, 1)
+    stacks = stacking.new_stacks(instances, 1)
     _pack(stacks)
-    return placements_of(stacks, slice(None))
+    return stacking.placements_of(stacks, slice(None))
 
 
 @kernel
@@ -35,13 +28,13 @@ def _pack(stacks: Stacks) -> None:
         for step in range(n):
             least, chosen = np.inf, 0
             for item in range(n if step else 1):
-                if is_next(stacks, slot, item):
+                if stacking.is_next(stacks, slot, item):
                     move = _of_least_surface(stacks, slot, item, moves)
-                    x, y, z = reach_with(stacks, slot, span_of(stacks, slot, move)[1])
+                    x, y, z = reach_with(stacks, slot, stacking.span_of(stacks, slot, move)[1])
                     waste = x * y * z - stacks.items[slot, item].volume
                     if waste < least:
                         least, chosen = waste, move
-            place(stacks, slot, chosen)
+            stacking.place(stacks, slot, chosen)
 
 
 @helper
@@ -50,7 +43,7 @@ def _of_least_surface(stacks: Stacks, slot: int, item: int, moves: Ints) -> int:
     alone, many small boxes end up as a slab. Of equal places, the one nearest to the origin."""
     least, chosen = (np.inf, 0.0), 0
     for move in moves[: least_growth(stacks, slot, item, moves)]:
-        high = span_of(stacks, slot, move)[1]
+        high = stacking.span_of(stacks, slot, move)[1]
         cost = surface(stacks, reach_with(stacks, slot, high)), high[0] + high[1] + high[2]
         if cost < least:
             least, chosen = cost, move

@@ -10,29 +10,18 @@ import numpy as np
 from routebench.common.arrays import Floats, Ints, Words
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.randomness import below, streams, uniform
+from routebench.packing import stacking
 from routebench.packing.fitting import contact, frame_around, least_growth, upper_bound
-from routebench.packing.stacking import (
-    TURNS,
-    Stacks,
-    Triple,
-    copy_stack,
-    fits,
-    move_of,
-    new_stacks,
-    place,
-    placements_of,
-    same_corner,
-    span_of,
-)
+from routebench.packing.stacking import TURNS, Stacks, Triple
 from routebench.problems import Packing, Placements
 
 _EMPTY, _WORK, _BEST = _SLOTS = range(3)
 
 
 def pack(instances: Packing, samples: int, seed: int) -> Placements:
-    stacks = new_stacks(instances, len(_SLOTS))
+    stacks = stacking.new_stacks(instances, len(_SLOTS))
     _pack(stacks, samples, streams(instances, seed))
-    return placements_of(stacks, slice(_BEST, None, len(_SLOTS)))
+    return stacking.placements_of(stacks, slice(_BEST, None, len(_SLOTS)))
 
 
 @kernel
@@ -46,11 +35,11 @@ def _pack(stacks: Stacks, samples: int, rngs: Words) -> None:
             new_order, new_stretch = order.copy(), stretch.copy()
             if sample:
                 _vary(stacks, home, new_order, new_stretch, best[0], rng)
-            copy_stack(stacks, home + _EMPTY, home + _WORK)
+            stacking.copy_stack(stacks, home + _EMPTY, home + _WORK)
             value = _fill(stacks, home + _WORK, new_order, new_stretch, best[0], moves)
             if value >= best:
                 best, order, stretch = value, new_order, new_stretch
-                copy_stack(stacks, home + _WORK, home + _BEST)
+                stacking.copy_stack(stacks, home + _WORK, home + _BEST)
             if best[0] == 1:
                 break
 
@@ -90,7 +79,7 @@ def _fill(
                     least_growth(stacks, slot, item, moves)
                     break
             move = moves[0]
-        place(stacks, slot, move)
+        stacking.place(stacks, slot, move)
         packed += stacks.items[status.instance, stacks.boxes[slot, status.placed - 1].tag].volume
         if upper_bound(stacks, slot) < best:
             break
@@ -107,14 +96,14 @@ def _best_fit(stacks: Stacks, slot: int, order: Ints, frame: Triple) -> int:
     """In the lowest corner where anything fits: the box that fills it out and lines up best."""
     status, corners, best, chosen = stacks.status[slot], stacks.corners[slot], -1, -1
     for k in range(status.corners):
-        if chosen >= 0 and not same_corner(corners[k - 1], corners[k]):
+        if chosen >= 0 and not stacking.same_corner(corners[k - 1], corners[k]):
             break
         for item in order:
             record = stacks.items[status.instance, item]
             for turn in range(record.turns if stacks.waiting[slot, item] else 0):
-                if fits(stacks, slot, corners[k], record.extents[turn], frame):
-                    move = move_of(stacks, item, turn, k)
-                    low, high = span_of(stacks, slot, move)
+                if stacking.fits(stacks, slot, corners[k], record.extents[turn], frame):
+                    move = stacking.move_of(stacks, item, turn, k)
+                    low, high = stacking.span_of(stacks, slot, move)
                     fit = min(contact(stacks, slot, low, high).level, 2)
                     for axis in range(3):
                         gap = min(corners[k].high[axis], frame[axis]) - high[axis]

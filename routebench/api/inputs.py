@@ -35,5 +35,11 @@ def datasets_of(inputs: Inputs, limit: int | None, set_size: int) -> list[Datase
 
 
 def generate(instances: InstanceSet, output: str | Path, limit: int = SET_SIZE) -> list[Path]:
-    """Write the first instances of a set, in the format that the name's ending stands for."""
+    """Write the first instances of a set, and return the files.
+
+    Args:
+        instances: The set.
+        output: Its ending gives the format: `.npz`, `.pkl`, `.csv`, `.tsp`, `.vrp` or `.oplib`.
+        limit: How many instances.
+    """
     return write_instances(instances.first(limit), Path(output))

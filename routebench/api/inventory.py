@@ -34,7 +34,7 @@ class SolverInfo:
 
 
 def solvers(*names: str) -> list[SolverInfo]:
-    """Try each of these solvers, or all, on a tiny instance."""
+    """Try the solvers with these `names`, or all, on a tiny instance."""
     for name in names:
         find_solver(name)
     with closing(LocalPool(1)) as pool:
@@ -42,7 +42,7 @@ def solvers(*names: str) -> list[SolverInfo]:
 
 
 def install(name: str) -> Path:
-    """Install `am-weights`, or a solver that no package provides. Return where it went."""
+    """Install `name`: `am-weights`, or a solver that pip lacks. Return where it went."""
     if name != "am-weights":
         return find_solver(name).install()
     log.info("The weights are by Kool, van Hoof and Welling, under the MIT licence.")

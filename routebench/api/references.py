@@ -15,5 +15,5 @@ def check_references() -> list[SetReport]:
 
 
 def merge_references(results: str | Path = RESULTS) -> list[SetReport]:
-    """Replace the references that a store's solutions beat, and raise their version."""
+    """Replace the references that the store `results` beats, and raise their version."""
     return list(maintenance.merge(ReferenceStore.default(), Store(results).existing()))

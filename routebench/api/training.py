@@ -32,8 +32,15 @@ def train(
 ) -> "pd.DataFrame":
     """Train into the folder `output`, or go on with the run that it holds. Return the metrics.
 
-    The keywords are those of `Recipe` or `SelfPlayRecipe`. `time` limits this call, in seconds.
-    The network's options default to those of `init`: a path, `paper` or `bundled`.
+    Args:
+        problem: Its name, such as `cvrp`.
+        n: The number of customers or boxes.
+        output: The run's folder.
+        init: Weights to start from, and take the network's options of: a path, `paper`, `bundled`.
+        time: Stop this call after so many seconds.
+        device: `auto`, `cpu` or `cuda`.
+        workers: The threads to use. By default, one for each core.
+        options: Those of `routebench train`, such as `epochs` or `smallest_n`.
     """
     time = None if time == inf else typed("time", time, float | None)
     workers = typed("workers", workers, int | None)

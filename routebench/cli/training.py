@@ -29,7 +29,7 @@ from routebench.cli.output import deliver
 @click.option("--baseline", metavar="rollout|exponential|critic|mean|shared|multistart")
 @click.option("--samples", type=int, help="That share a baseline.  [default: n]")
 @click.option("--moves", type=int, help="Learn from this many moves an instance.  [default: all]")
-@click.option("--entropy", type=float, help="The reward for a nat of doubt.  [default: 0]")
+@click.option("--entropy", type=float, help="The entropy bonus's weight.  [default: 0]")
 @click.option("--simulations", type=int, help="r2: for each move.  [default: 64]")
 @click.option("--percentile", type=float, help="r2: of recent returns, to beat.  [default: 75]")
 @click.option("--buffer", type=int, help="r2: how many returns are recent.  [default: 250]")

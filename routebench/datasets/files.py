@@ -14,13 +14,7 @@ import numpy as np
 from routebench.common.errors import InputError
 from routebench.common.paths import portable
 from routebench.datasets.dataset import Dataset, Source
-from routebench.datasets.listing import (
-    ListedFile,
-    Listing,
-    instance_names,
-    named_digests,
-    stamp_of,
-)
+from routebench.datasets.listing import ListedFile, Listing, instance_names, named_digests, stamp_of
 from routebench.formats.instances import SHEET_SUFFIXES, SUFFIXES, read_instances
 from routebench.formats.known import TABLE_NAMES, known_beside, read_known
 from routebench.formats.loaded import MATRIX_SUFFIX, Loaded, ReadOptions

@@ -21,7 +21,17 @@ _BLOCK_NODES = 10_000_000
 
 @dataclass(frozen=True)
 class InstanceSet:
-    """An endless, repeatable sequence of random instances."""
+    """An endless, repeatable sequence of random instances.
+
+    Args:
+        problem: Its name, such as `cvrp`.
+        n: The number of customers or boxes, or TSP's nodes.
+        seed: The default gives the paper's test set.
+        layout: How the points lie, as for `--layout`.
+        prizes: For OP: `dist`, `const` or `unif`.
+        capacity: For CVRP and SDVRP. By default it follows n, as in the paper.
+        bin: For packing: the side of what is cut into boxes.
+    """
 
     problem: str
     n: int

@@ -53,10 +53,8 @@ def read_stops(path: Path, options: ReadOptions) -> Loaded[Instances]:
     data |= _amounts(sheet, problem, depot)
     if matrix is not None:
         with reading(matrix):
-            data["matrix"], convention = (
-                _road_distances(matrix, sheet),
-                f"the matrix in {matrix.name}",
-            )
+            data["matrix"] = _road_distances(matrix, sheet)
+            convention = f"the matrix in {matrix.name}"
         if metric is Metric.SPHERE:
             data["coords"] = ROUTING["tsp"](coords=data["coords"][None], metric=metric).plane()[0]
     data, order = depot_first(data, rows, depot)

@@ -79,6 +79,5 @@ def _prize_kind(instances: Instances) -> str:
     if np.ptp(prize) == 0 and instances.n > 1:
         return "const"
     shares = prize / (prize.max() or 1)
-    return (
-        "dist" if np.allclose(shares, distance_prizes(instances.coords[:1]), atol=0.05) else "unif"
-    )
+    by_distance = distance_prizes(instances.coords[:1])
+    return "dist" if np.allclose(shares, by_distance, atol=0.05) else "unif"

@@ -53,9 +53,7 @@ class Published:
 
     def _is_provided(self) -> bool:
         folder = os.environ.get(FOLDER_VARIABLE)
-        return (
-            bool(folder) and Path(folder or "", f"{self.family}_{self.size}", CHECKPOINT).exists()
-        )
+        return bool(folder and Path(folder, f"{self.family}_{self.size}", CHECKPOINT).exists())
 
 
 def download(name: str) -> Path:

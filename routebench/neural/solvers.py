@@ -46,15 +46,9 @@ class _NetworkSolver(LearnedSolver):
 
         assert self.file is not None
         backend = open_backend(self.file, self.checksum, self.device, self.precision)
-        return best_routes(
-            backend, instances, self.config(instances), self._seed(), self._augmentations()
-        )
-
-    def _seed(self) -> int:
-        return 0
-
-    def _augmentations(self) -> int:
-        return 1
+        given = self.parameters()
+        seed, augmentations = given.get("seed", 0), given.get("symmetries", 1)
+        return best_routes(backend, instances, self.config(instances), seed, augmentations)
 
 
 class Greedy(_NetworkSolver):
@@ -80,9 +74,6 @@ class Sampling(_NetworkSolver):
 
     def config(self, instances: Instances) -> DecodeConfig:
         return DecodeConfig(SAMPLE, self.samples, float(self.temperature))
-
-    def _seed(self) -> int:
-        return self.seed
 
 
 @dataclass(kw_only=True)
@@ -116,9 +107,6 @@ class Multistart(_NetworkSolver):
     def config(self, instances: Instances) -> DecodeConfig:
         return DecodeConfig(MULTISTART_GREEDY, instances.nodes)
 
-    def _augmentations(self) -> int:
-        return self.symmetries
-
 
 @dataclass(kw_only=True)
 class Pointer(_NetworkSolver):
@@ -139,6 +127,3 @@ class Pointer(_NetworkSolver):
 
     def config(self, instances: Instances) -> DecodeConfig:
         return DecodeConfig(SAMPLE, self.samples) if self.samples > 1 else DecodeConfig()
-
-    def _seed(self) -> int:
-        return self.seed

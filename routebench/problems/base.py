@@ -18,6 +18,11 @@ class Instances(Batch):
     """Routing instances. Arrays over nodes include the depot, as node 0, where there is one.
 
     Generators draw their numbers in the order that Kool et al. do.
+
+    Args:
+        coords: By instance, node and axis.
+        matrix: By instance, origin and target. It takes the place of the coordinates' distances.
+        metric: How distances follow from coordinates. By default Euclidean, and not rounded.
     """
 
     form = Routes

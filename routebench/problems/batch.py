@@ -136,7 +136,7 @@ class Batch(ABC):
 
     @classmethod
     def gap(cls, objective: Any, reference: Any) -> Floats:
-        """How much worse than the reference, in percent of it."""
+        """The optimality gap: how much worse than the reference, in percent of it."""
         with np.errstate(divide="ignore", invalid="ignore"):
             share = np.subtract(objective, reference) / reference
         return np.where(objective == reference, 0.0, (-100 if cls.maximise else 100) * share)

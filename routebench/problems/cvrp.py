@@ -13,6 +13,8 @@ from routebench.problems.routes import Routes
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class CVRP(Deliveries):
+    """The capacitated vehicle routing problem."""
+
     name = "cvrp"
 
     def validate(self) -> None:

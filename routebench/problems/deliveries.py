@@ -18,7 +18,15 @@ _CAPACITIES = {10: 20.0, 20: 30.0, 50: 40.0, 100: 50.0}
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Deliveries(Instances):
-    """`service_time` is spent at each visit: it counts towards `max_length`, not the objective."""
+    """Instances with vehicles.
+
+    Args:
+        demand: By instance and node.
+        capacity: Of each vehicle, by instance, like the limits that follow.
+        max_length: Of each route.
+        service_time: At each visit. It counts towards `max_length`, and not the objective.
+        vehicles: The most routes.
+    """
 
     options = ("layout", "capacity")
 

@@ -27,7 +27,12 @@ def distance_prizes(coords: Floats) -> Floats:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class OP(Instances):
-    """A prize at the depot always counts, as in OPLib."""
+    """The orienteering problem. A prize at the depot always counts, as in OPLib.
+
+    Args:
+        prize: By instance and node.
+        max_length: Of the route, by instance.
+    """
 
     name = "op"
     maximise = True

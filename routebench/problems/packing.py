@@ -31,10 +31,13 @@ class Rotation(IntEnum):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Packing(Batch):
-    """`sizes` are by instance, box and axis. The last axis points up, from a floor at 0.
+    """Boxes to pack. The last axis points up, from a floor at 0.
 
-    `max_offset` limits how far the centre of gravity may be, horizontally, from the middle of the
-    bounding box. Without `weight`, a box weighs as much as its volume.
+    Args:
+        sizes: By instance, box and axis.
+        rotation: By instance and box: 0 if it may turn freely, 1 if it stays upright, 2 if fixed.
+        weight: By instance and box. By default a box weighs as much as its volume.
+        max_offset: How far the centre of gravity may be from the middle, horizontally, by instance.
     """
 
     form = Placements
@@ -194,11 +197,15 @@ def _contacts(low: Floats, high: Floats, slack: Floats) -> np.ndarray:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Pack2D(Packing):
+    """Rectangles, to be packed into the least perimeter."""
+
     name = "pack2d"
     axes = 2
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Pack3D(Packing):
+    """Boxes, to be packed into the least surface."""
+
     name = "pack3d"
     axes = 3

@@ -17,7 +17,13 @@ from routebench.problems.tolerances import TOLERANCE
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PrizeCollecting(Instances):
-    """A route that visits everyone is feasible even if all prizes total less than `min_prize`."""
+    """A route that visits everyone is feasible even if all prizes total less than `min_prize`.
+
+    Args:
+        prize: By instance and node.
+        penalty: For leaving a node out, by instance and node.
+        min_prize: To be collected, by instance.
+    """
 
     prize: Floats = field(metadata=PER_NODE)
     penalty: Floats = field(metadata=PER_NODE)
@@ -52,6 +58,8 @@ class PrizeCollecting(Instances):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PCTSP(PrizeCollecting):
+    """The prize-collecting TSP."""
+
     name = "pctsp"
 
     @classmethod

@@ -12,7 +12,7 @@ from routebench.problems.routes import Routes
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SDVRP(Deliveries):
-    """A visit may deliver nothing, and a customer without demand needs no visit."""
+    """Split deliveries. A visit may bring nothing, and a customer without demand needs none."""
 
     name = "sdvrp"
 

@@ -28,6 +28,9 @@ class SPCTSP(PrizeCollecting):
 
     Compiled and batched solvers, which cannot call one, read `sealed_prize` only at a node that
     they have committed to. The conformance test holds them to that.
+
+    Args:
+        sealed_prize: The real prizes, by instance and node.
     """
 
     name = "spctsp"

@@ -12,6 +12,8 @@ from routebench.problems.routes import END, Routes
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TSP(Instances):
+    """The travelling salesman problem."""
+
     name = "tsp"
     has_depot = False
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Table:
-    """The table of objective, gap and time, in each of its forms."""
+    """The table of results, as `text()`, `markdown()`, `latex()`, `csv()` or `frame()`."""
 
     cells: list[Cell]
     shown: Shown = field(default_factory=Shown)

@@ -33,6 +33,7 @@ _TOURS = [
 _GREEDY = Row("am-greedy", 0.002)
 _BUNDLED = Row("am-greedy:weights=bundled")
 _SAMPLING = Row("am-sampling", 0.04, 2, 1000)
+_ATTENTION = [_GREEDY, _BUNDLED, _SAMPLING]
 _SEARCH = Row("ruin-recreate:time=0.1", 0.1, 0)
 _ORTOOLS = Row("ortools", 0.1, 2, 1000)
 _GUROBI_FOR = [Row(f"gurobi:time={seconds}", min(seconds, 3), 2) for seconds in (1, 10, 30)]
@@ -55,9 +56,7 @@ PRESETS = {
         {
             "tsp": [
                 *_TOURS,
-                _GREEDY,
-                _BUNDLED,
-                _SAMPLING,
+                *_ATTENTION,
                 _ORTOOLS,
                 _SEARCH,
                 Row("lkh", max_n=1000),
@@ -66,14 +65,12 @@ PRESETS = {
             "cvrp": [
                 Row("savings"),
                 Row("sweep"),
-                _GREEDY,
-                _BUNDLED,
-                _SAMPLING,
+                *_ATTENTION,
                 _ORTOOLS,
                 _SEARCH,
                 Row("hgs:time=0.1", max_n=1000),
             ],
-            "sdvrp": [_GREEDY, _BUNDLED, _SAMPLING, _SEARCH],
+            "sdvrp": [*_ATTENTION, _SEARCH],
             "op": [
                 Row("tsiligirides"),
                 _GREEDY,
@@ -84,9 +81,7 @@ PRESETS = {
                 Row("compass", max_n=1000),
             ],
             "pctsp": [
-                _GREEDY,
-                _BUNDLED,
-                _SAMPLING,
+                *_ATTENTION,
                 _SEARCH,
                 Row("ils", max_n=200),
                 Row("ortools:time=0.2", max_n=1000),

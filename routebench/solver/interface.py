@@ -27,13 +27,18 @@ class Group(IntEnum):
 
 @dataclass
 class Answer:
-    """Solutions with what else the solver knows of each. It never states an objective."""
+    """Solutions with what else the solver knows of each. It never states an objective.
 
-    # `Routes`, or for a packing problem `Placements`.
+    Args:
+        routes: `Routes`, or for a packing problem `Placements`.
+        optimal: Whether each is proven optimal.
+        bound: A bound on each optimum.
+        trace: Each instance's (seconds, objective) at every improvement, as the solver saw it.
+    """
+
     routes: Any
     optimal: Sequence[bool] | None = None
     bound: Sequence[float] | None = None
-    # Each instance's (seconds, objective) at every improvement, by the solver's own account.
     trace: Sequence[Sequence[tuple[float, float]]] | None = None
 
 

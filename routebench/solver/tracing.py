@@ -21,18 +21,8 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from routebench.common.paths import portable
-from routebench.solver.dependencies import (
-    FILE,
-    LINK,
-    PATTERN,
-    VARIABLE,
-    Stamp,
-    file_digest,
-    link_digest,
-    pattern_digest,
-    stamp_of,
-    variable_digest,
-)
+from routebench.solver import dependencies
+from routebench.solver.dependencies import FILE, LINK, PATTERN, VARIABLE, Stamp
 from routebench.solver.environment import installed_record, is_standard_library, is_users
 
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -122,7 +112,7 @@ class Tracer:
             for path, stamp in sightings:
                 self._hash(path, stamp)
             for pattern in self._patterns:
-                names = pattern_digest(pattern, str(self._working_folder))
+                names = dependencies.pattern_digest(pattern, str(self._working_folder))
                 self._usage.digests.setdefault(f"{PATTERN}:{pattern}", names)
         self._patterns, self._child_started = set(), sys.maxsize
         return self._usage
@@ -175,13 +165,15 @@ class Tracer:
     def _on_stat(self, path: Any = None, *_: Any, dir_fd: Any = None, **__: Any) -> None:
         if isinstance(path, str | os.PathLike) and dir_fd is None:
             full = _absolute(path)
-            if self._matters(full) and (stamp_of(full) or _users_frame()):
+            if self._matters(full) and (dependencies.stamp_of(full) or _users_frame()):
                 self._note(full, read=False)
 
     def _on_link(self, path: Any, *, dir_fd: Any = None) -> None:
         """A solver that resolves a link opens only the file that it leads to now."""
         if dir_fd is None and self._matters(full := _absolute(path)):
-            self._usage.digests.setdefault(self._name(LINK, full), link_digest(Path(full)))
+            self._usage.digests.setdefault(
+                self._name(LINK, full), dependencies.link_digest(Path(full))
+            )
 
     def _on_import(self, name: str) -> None:
         """A module that is missing may be there next time."""
@@ -199,7 +191,9 @@ class Tracer:
         if frame is None or _PLACEMENT.fullmatch(str(name)):
             return
         if name in frame.f_code.co_consts or (not copied and _ENVIRON & {*frame.f_code.co_names}):
-            self._usage.digests[f"{VARIABLE}:{name}"] = variable_digest(self._variables.get(name))
+            self._usage.digests[f"{VARIABLE}:{name}"] = dependencies.variable_digest(
+                self._variables.get(name)
+            )
 
     def _on_native_read(self, filename: Any, *_: Any, **__: Any) -> None:
         self._note(_absolute(filename), read=True)
@@ -209,7 +203,7 @@ class Tracer:
         self._child_started = min(self._child_started, time.time_ns() - _FILE_CLOCK_LAG_NS)
         for part in map(os.fsdecode, filter(None, command)):
             for word in {part, part.partition("=")[2], *re.split(r"""[\s='"<]+""", part)}:
-                if stamp_of(path := _absolute(Path(os.fsdecode(folder or "."), word))):
+                if dependencies.stamp_of(path := _absolute(Path(os.fsdecode(folder or "."), word))):
                     self._note(path, read=False)
 
     def _note(self, path: str, *, read: bool) -> None:
@@ -217,7 +211,7 @@ class Tracer:
         earlier = self._files.get(path)
         if not path or (earlier and not read):
             return
-        sighting = _Sighting(stamp_of(path), read)
+        sighting = _Sighting(dependencies.stamp_of(path), read)
         if sighting != earlier:
             if earlier and not (earlier.read and earlier.stamp):  # Only now is its content used.
                 self._unhashed = [seen for seen in self._unhashed if seen[0] != path]
@@ -257,8 +251,11 @@ class Tracer:
         return is_users(path) and not path.startswith(self._ignored)
 
     def _hash(self, path: str, seen: Stamp) -> None:
-        name, now, usage = self._name(FILE, path), stamp_of(path), self._usage
-        digest, read = file_digest(path, now), self._files[path].read and seen is not None
+        name, now, usage = self._name(FILE, path), dependencies.stamp_of(path), self._usage
+        digest, read = (
+            dependencies.file_digest(path, now),
+            self._files[path].read and seen is not None,
+        )
         if usage.digests.setdefault(name, digest) != digest or now != seen:
             by_child = self._child_started <= (now[1] if now else time.time_ns())
             if path in self._written or by_child:

@@ -157,7 +157,7 @@ def test_force_solves_again_and_keeps_the_earlier_results():
 
 def test_a_forced_run_that_finds_other_routes_shares_no_mean_with_the_old(write):
     unseen = "import os\ndef solve(i):\n k = int(os.popen('readlink $PWD/link').read())\n"
-        " return [k, *{*range(9)} - {k}]"
+    unseen += " return [k, *{*range(9)} - {k}]"
     write("my.py", unseen)
     for start, options in ((3, {"limit": 4}), (5, {"limit": 2, "force": True})):
         Path("link").unlink(missing_ok=True)

@@ -84,10 +84,8 @@ class _Relaxation:
         at_nodes, at_cuts = np.split(
             np.array(self.model.getAttr("Pi", self._rows)), [len(self.costs)]
         )
-        at_cuts, members = (
-            np.minimum(at_cuts, 0),
-            np.array(self.cuts, float).reshape(-1, len(self.costs)),
-        )
+        at_cuts = np.minimum(at_cuts, 0)
+        members = np.array(self.cuts, float).reshape(-1, len(self.costs))
         reduced = self.costs - at_nodes - at_nodes[:, None] - (members.T * at_cuts) @ members
         return 2 * at_nodes.sum() + at_cuts @ (members.sum(axis=1) - 1), reduced
 

@@ -74,11 +74,9 @@ class Gurobi(Adapter[Any]):
         factor = Scale.fitting(
             (instance.prize if isinstance(instance, OP) else lengths).max(), _TOP
         ).factor
-        start, edges, beyond = (
-            self._first_solution(instance, deadline),
-            np.argwhere(np.triu(lengths + 1, 1)),
-            np.inf,
-        )
+        start = self._first_solution(instance, deadline)
+        edges = np.argwhere(np.triu(lengths + 1, 1))
+        beyond = np.inf
         floor = np.nan
         if isinstance(instance, TSP) and start is not None:
             edges, floor, beyond = _promising_edges(lengths * factor, start, deadline)

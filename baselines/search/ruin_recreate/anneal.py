@@ -151,14 +151,10 @@ def _string_length(solution: Solution, params: SearchParams) -> tuple[float, boo
     """The longest string to remove, and whether routes are long."""
     routes = stops = 0
     for route in range(solution.depots, len(solution.stops)):
-        routes, stops = (
-            routes + (solution.stops[route].size > 0),
-            stops + solution.stops[route].size,
-        )
-    usual = max(stops / max(routes, 1), 1.0)
-    return min(params.longest_string, usual), usual > LONG_ROUTE or len(
-        solution.stops
-    ) == solution.depots + 1
+        routes += solution.stops[route].size > 0
+        stops += solution.stops[route].size
+    usual, one_route = max(stops / max(routes, 1), 1.0), len(solution.stops) == solution.depots + 1
+    return min(params.longest_string, usual), usual > LONG_ROUTE or one_route
 
 
 @helper

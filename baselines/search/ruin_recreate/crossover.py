@@ -176,9 +176,8 @@ def _cheapest_splice(
         near = data.neighbors[solution.stops[entry >> 1].node]
         for rank in range(1, len(near)):
             slot = np.int64(near[rank] if near[rank] else solution.depots)
-            if subtours[slot] != subtour and (
-                mates[2 * slot] != 2 * slot + 1 or slot == solution.depots
-            ):
+            in_use = mates[2 * slot] != 2 * slot + 1 or slot == solution.depots
+            if subtours[slot] != subtour and in_use:
                 for sides in range(4):
                     port, other = entry ^ (sides & 1), int(2 * slot + (sides >> 1))
                     a, b = mates[port], mates[other]

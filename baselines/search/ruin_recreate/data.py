@@ -111,9 +111,5 @@ def _(instance: OP, data: ProblemData) -> ProblemData:
 def _(instance: PCTSP, data: ProblemData) -> ProblemData:
     prize = instance.prize[0]
     due = min(instance.min_prize[0], prize.sum()) - prize[0]
-    return data._replace(
-        amount=prize,
-        skip=instance.penalty[0],
-        optional=True,
-        min_load=float(due) * (1 - TOUR_SLACK),
-    )
+    min_load = float(due) * (1 - TOUR_SLACK)
+    return data._replace(amount=prize, skip=instance.penalty[0], optional=True, min_load=min_load)

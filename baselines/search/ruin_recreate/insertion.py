@@ -35,12 +35,9 @@ def length_cost(
 ) -> float:
     if likely(data.max_length == np.inf):
         return detour
-    violation = length_violation(data, length + detour, size + 1) - length_violation(
-        data, length, size
-    )
-    return float(
-        solution.scores[0].length_weight * detour + solution.scores[0].length_penalty * violation
-    )
+    score, before = solution.scores[0], length_violation(data, length, size)
+    violation = length_violation(data, length + detour, size + 1) - before
+    return float(score.length_weight * detour + score.length_penalty * violation)
 
 
 @helper
@@ -50,9 +47,8 @@ def cheapest_place(
     """The cost, and the stop to go after. Routes with room come first: they rule out the rest."""
     stops, amount, score = solution.stops, data.amount[node], solution.scores[0]
     last = wide_unsigned(score.routes_end - 1)  # Unless the fleet is used up, it is empty.
-    best = _with_penalties(
-        data, solution, node, last, _least_detour(data, solution, params, node, last)
-    )
+    alone = _least_detour(data, solution, params, node, last)
+    best = _with_penalties(data, solution, node, last, alone)
     above, up_to = -np.inf, data.max_load - amount
     for _ in range(2):
         count = 0
@@ -60,10 +56,8 @@ def cheapest_place(
             solution.candidates[wide_unsigned(count)] = route
             count += (stops[route].load > above) & (stops[route].load <= up_to)
         for place in range(0, count, 3):
-            a, b = (
-                read(solution.candidates, place),
-                read(solution.candidates, min(place + 1, count - 1)),
-            )
+            a = read(solution.candidates, place)
+            b = read(solution.candidates, min(place + 1, count - 1))
             c = read(solution.candidates, min(place + 2, count - 1))
             best = min(best, _cheapest_of_three(data, solution, params, node, a, b, c))
         affordable = _unpacked(best)[0] / score.load_penalty
@@ -82,21 +76,15 @@ def _cheapest_of_three(
     longest = max(solution.stops[a].size, solution.stops[b].size, solution.stops[c].size)
     if not likely(longest <= LONG_ROUTE):
         return _cheapest_of_long(data, solution, params, node, (a, b, c))
-    x, y, z = (
-        _first_cursor(data, node, a),
-        _first_cursor(data, node, b),
-        _first_cursor(data, node, c),
-    )
+    x = _first_cursor(data, node, a)
+    y = _first_cursor(data, node, b)
+    z = _first_cursor(data, node, c)
     for _ in range(longest + 1):
-        x, y, z = (
-            _advance(data, solution, node, x),
-            _advance(data, solution, node, y),
-            _advance(data, solution, node, z),
-        )
-    best = min(
-        _with_penalties(data, solution, node, a, x[2]),
-        _with_penalties(data, solution, node, b, y[2]),
-    )
+        x = _advance(data, solution, node, x)
+        y = _advance(data, solution, node, y)
+        z = _advance(data, solution, node, z)
+    best = _with_penalties(data, solution, node, a, x[2])
+    best = min(best, _with_penalties(data, solution, node, b, y[2]))
     return min(best, _with_penalties(data, solution, node, c, z[2]))
 
 
@@ -136,11 +124,8 @@ def _advance(data: ProblemData, solution: Solution, node: int, cursor: Cursor) -
     following = solution.stops[stop.next].node
     leaving = distance(data, node, following)
     best = min(best, _packed(arriving + leaving - stop.leg, after))
-    return (
-        stop.next,
-        leaving if likely(not data.directed) else distance(data, following, node),
-        best,
-    )
+    returning = leaving if likely(not data.directed) else distance(data, following, node)
+    return stop.next, returning, best
 
 
 @helper
@@ -163,21 +148,14 @@ def _least_detour(
 ) -> int:
     stops, depot = solution.stops, unsigned(route)
     if stops[depot].size > LONG_ROUTE:
-        best, found = (
-            min(
-                _detour(data, solution, node, depot),
-                _detour(data, solution, node, stops[depot].previous),
-            ),
-            0,
-        )
+        last = stops[depot].previous
+        best = min(_detour(data, solution, node, depot), _detour(data, solution, node, last))
+        found = 0
         for neighbor in data.neighbors[node]:
             if stops[neighbor].route == depot:
                 before = stops[neighbor].previous
-                best = min(
-                    best,
-                    _detour(data, solution, node, neighbor),
-                    _detour(data, solution, node, before),
-                )
+                best = min(best, _detour(data, solution, node, neighbor))
+                best = min(best, _detour(data, solution, node, before))
                 found += 1
                 if found >= params.near:
                     break
@@ -193,9 +171,8 @@ def _least_detour(
 def _detour(data: ProblemData, solution: Solution, node: int, after: int) -> int:
     stop = solution.stops[after]
     arriving = distance(data, stop.node, node) if data.directed else distance(data, node, stop.node)
-    return _packed(
-        arriving + distance(data, node, solution.stops[stop.next].node) - stop.leg, after
-    )
+    leaving = distance(data, node, solution.stops[stop.next].node)
+    return _packed(arriving + leaving - stop.leg, after)
 
 
 @helper

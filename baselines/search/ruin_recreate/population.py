@@ -43,17 +43,14 @@ def search_routes(
     iterations: float,
 ) -> tuple[Ints, Floats, Floats]:
     """The best solution's visits and quantities, and the trace, which is empty if there is none."""
-    solution, search = (
-        empty_solution(data, rng),
-        new_search(len(data.amount), started, seconds, iterations),
-    )
+    solution = empty_solution(data, rng)
+    search = new_search(len(data.amount), started, seconds, iterations)
     best, nowhere = np.empty(len(solution.stops), STOP), search.absent[:0]
     _calibrate(data, solution, params, search)
     _construct(data, solution, params, search)
     before = progress(search)
-    lowest = anneal(
-        data, solution, params, search, before + _PROBE_SHARE, params.cold, nowhere, best
-    )
+    until = before + _PROBE_SHARE
+    lowest = anneal(data, solution, params, search, until, params.cold, nowhere, best)
     # The budget, in iterations for each customer.
     budget = search.stats[0].iterations / (progress(search) - before) / len(data.amount)
     epochs = budget / params.first_epoch / max(len(data.amount) / 100, 1) ** params.growth
@@ -63,9 +60,8 @@ def search_routes(
         values = _evolve(data, solution, params, search, epochs, population)
     else:
         heat = min(params.hot, params.cold + params.hot * budget / _BUDGET_FOR_HEAT)
-        values = np.full(
-            1, anneal(data, solution, params, search, 1.0, heat, nowhere, population[0])
-        )
+        value = anneal(data, solution, params, search, 1.0, heat, nowhere, population[0])
+        values = np.full(1, value)
     if values.min() < lowest:
         best = population[values.argmin()]
     visits, quantities = _as_visits(best, solution.depots)
@@ -94,10 +90,8 @@ def _construct(data: ProblemData, solution: Solution, params: SearchParams, sear
     """Insert everyone in a random order, with penalties that keep to the limits if possible."""
     score, stats, count = solution.scores[0], search.stats[0], len(data.amount) - 1
     penalties = score.load_penalty, score.length_penalty
-    score.load_penalty, score.length_penalty = (
-        stats.load_penalty * _PROHIBITIVE,
-        stats.length_penalty * _PROHIBITIVE,
-    )
+    score.load_penalty = stats.load_penalty * _PROHIBITIVE
+    score.length_penalty = stats.length_penalty * _PROHIBITIVE
     clear(data, solution)
     if is_feasible(score) and data.optional:
         record_incumbent(search, objective(data, score))
@@ -141,17 +135,15 @@ def _evolve(
         parent = _tournament(solution, values, entrants, -1)
         restore(data, solution, population[parent])
         donor = population[_tournament(solution, values, _DONOR_ENTRANTS, parent)]
-        crossover(
-            data, solution, donor, assembly, params.crossover_temperature * search.stats[0].leg
-        )
+        temperature = params.crossover_temperature * search.stats[0].leg
+        crossover(data, solution, donor, assembly, temperature)
         count = _repair(data, solution, params, population[parent], focus)
         until = min(progress(search) + share * params.epoch / params.first_epoch, 1.0)
         values[members] = anneal(
             data, solution, params, search, until, params.warm, focus[:count], population[members]
         )
-        _replace_member(
-            population, values, len(data.amount), params.diversity * (1 - progress(search))
-        )
+        diversity = params.diversity * (1 - progress(search))
+        _replace_member(population, values, len(data.amount), diversity)
     return values
 
 

@@ -90,9 +90,8 @@ def drop_losses(data: ProblemData, solution: Solution, absent: Nodes, count: int
         stop = solution.stops[node]
         if stop.route:
             before, totals = solution.stops[stop.previous], solution.stops[stop.route]
-            detour = (
-                distance(data, before.node, solution.stops[stop.next].node) - before.leg - stop.leg
-            )
+            direct = distance(data, before.node, solution.stops[stop.next].node)
+            detour = direct - before.leg - stop.leg
             change = load_cost(data, solution, totals.load, -stop.load) + data.skip[node]
             if change + length_cost(data, solution, totals.length, totals.size, detour) < 0:
                 remove(data, solution, node)
@@ -106,9 +105,8 @@ def _split(
     start, due = solution.scores[0].cost, data.amount[node]
     for visit in range(data.visits):
         best, best_after, part = np.inf, unsigned(0), 0.0
-        for route in range(
-            wide_unsigned(solution.depots), wide_unsigned(solution.scores[0].routes_end)
-        ):
+        end = wide_unsigned(solution.scores[0].routes_end)
+        for route in range(wide_unsigned(solution.depots), end):
             totals = solution.stops[route]
             room = min(data.max_load - totals.load, due)
             first_of_several, last = visit == 0, visit == data.visits - 1

@@ -65,11 +65,9 @@ def _remove_string(
     count: int,
 ) -> int:
     """The string passes through `node` and over the depot. A stretch within it may be spared."""
-    stops, length, spared = (
-        solution.stops,
-        min(size, int(1 + uniform(solution.rng) * min(size, longest))),
-        0,
-    )
+    stops = solution.stops
+    length = min(size, int(1 + uniform(solution.rng) * min(size, longest)))
+    spared = 0
     if 1 < length < size and uniform(solution.rng) < params.split_rate:
         spared = 1 + below(solution.rng, min(size - length, LONG_ROUTE))
     spare_from, slot = 1 + below(solution.rng, length - 1), unsigned(node)

@@ -234,14 +234,8 @@ def remove(data: ProblemData, solution: Solution, node: int) -> None:
         if not stop.route:
             break
         old = solution.stops[stop.previous].leg + stop.leg
-        update_route(
-            data,
-            solution,
-            stop.route,
-            join(data, solution, stop.previous, stop.next) - old,
-            -stop.load,
-            -1,
-        )
+        change = join(data, solution, stop.previous, stop.next) - old
+        update_route(data, solution, stop.route, change, -stop.load, -1)
         stop.route = 0
         touch_all(solution, stop.previous, slot, stop.next)
     if data.optional:

@@ -80,11 +80,5 @@ def _exchange(data: ProblemData, solution: Solution, a: int, c: int) -> None:
         touch(solution, slot)
         stop.next, stop.previous, slot = stop.previous, stop.next, stop.next
         stop.leg, leg = leg, stop.leg
-    update_route(
-        data,
-        solution,
-        stops[a].route,
-        join(data, solution, a, c) + join(data, solution, b, d) - old,
-        0.0,
-        0,
-    )
+    change = join(data, solution, a, c) + join(data, solution, b, d) - old
+    update_route(data, solution, stops[a].route, change, 0.0, 0)

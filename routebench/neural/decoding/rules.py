@@ -105,9 +105,9 @@ def rules_for(instances: Instances, shape: Architecture, augmentation: int = 0) 
     rules = _specialise(instances, tour, shape.exact_loads)
     if shape.centred and shape.has_depot:
         return rules.changed(rules.kind, features=_from_the_depot(rules, augmentation))
-    return (
-        rules._replace(features=_mirrored(rules.features, augmentation)) if augmentation else rules
-    )
+    if augmentation:
+        return rules._replace(features=_mirrored(rules.features, augmentation))
+    return rules
 
 
 def _mirrored(features: Singles, augmentation: int) -> Singles:
@@ -126,9 +126,8 @@ def _from_the_depot(rules: Rules, augmentation: int) -> Singles:
     kind, features = rules.kind, rules.features
     points = features[..., 0] + 1j * features[..., 1]
     points = points - points[:, :1]
-    points *= np.exp(
-        1j * (_TURNS[augmentation >> 1] - np.angle(points.mean(axis=1, keepdims=True)))
-    )
+    angle = np.angle(points.mean(axis=1, keepdims=True))
+    points *= np.exp(1j * (_TURNS[augmentation >> 1] - angle))
     points = points.conj() if augmentation & 1 else points
     away = np.abs(points)
     heading = points / np.maximum(2 * away, _EPSILON)

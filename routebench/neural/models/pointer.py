@@ -50,9 +50,8 @@ class PointerNetwork(RoutingNetwork):
         with torch.autocast(features.device.type, enabled=False):
             embeddings = self.embed(_SPREAD * (features - 0.5))
             outputs, memory = self.encoder(embeddings)
-            return PointerEncoding(
-                embeddings, self.glimpse.key(outputs), self.pointer.key(outputs), memory
-            )
+            keys = self.glimpse.key(outputs), self.pointer.key(outputs)
+            return PointerEncoding(embeddings, *keys, memory)
 
     def stepwise(self, encoded: PointerEncoding) -> Callable[[Observation], Tensor]:
         """The logits of each next step. Unlike attention, it remembers the steps before."""

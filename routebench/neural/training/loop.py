@@ -18,17 +18,12 @@ from routebench.common.errors import InputError
 from routebench.common.files import remove_abandoned_drafts, write_text
 from routebench.common.paths import portable
 from routebench.common.wording import duration
+from routebench.neural import weights
 from routebench.neural.training.distributed import ProcessGroup
 from routebench.neural.training.record import CHECKPOINT, Record, read_record
 from routebench.neural.training.stopping import deferred_signals
 from routebench.neural.training.trainer import Trainer
-from routebench.neural.weights import (
-    FILE_NAME,
-    checksum,
-    read_tensors,
-    weights_file,
-    write_tensors,
-)
+from routebench.neural.weights import FILE_NAME
 
 log = logging.getLogger(__name__)
 
@@ -60,9 +55,8 @@ def run(
                 _log_epoch(record, record.step // recipe.steps, trainer.validate())
             now = time.monotonic()
             stops = group.mean(bool(signals) or now - started >= seconds) > 0
-            if group.is_leader and (
-                epoch_ends or stops or now > saved + _SECONDS_BETWEEN_CHECKPOINTS
-            ):
+            is_due = epoch_ends or stops or now > saved + _SECONDS_BETWEEN_CHECKPOINTS
+            if group.is_leader and is_due:
                 _save(trainer, record, folder)
                 saved = time.monotonic()
             if stops:
@@ -90,11 +84,12 @@ def _resume(trainer: Trainer, recipe: dict[str, Any], folder: Path, init: Path |
         folder.mkdir(parents=True, exist_ok=True)
         if init is None:
             return Record(recipe, init="")
-        return Record(recipe, init=checksum(weights_file(init)), init_name=_name_digest(init))
+        checksum = weights.checksum(weights.weights_file(init))
+        return Record(recipe, init=checksum, init_name=_name_digest(init))
     record = read_record(folder)
     if init and not init.exists():
         _excuse_missing(init, record, folder)
-    elif init and record.init not in (None, checksum(weights_file(init))):
+    elif init and record.init not in (None, weights.checksum(weights.weights_file(init))):
         raise InputError(
             f"{folder} holds a run that did not start from the weights in {init}; "
             "choose another --output, or leave --init out to go on with it"
@@ -109,7 +104,7 @@ def _resume(trainer: Trainer, recipe: dict[str, Any], folder: Path, init: Path |
                 f"{folder} holds a run with {name}={record.recipe[name]}, not {recipe[name]}"
                 f"{why}; choose another --output"
             )
-    trainer.load({k: torch.tensor(v) for k, v in read_tensors(folder / CHECKPOINT).items()})
+    trainer.load({k: torch.tensor(v) for k, v in weights.read_tensors(folder / CHECKPOINT).items()})
     remove_abandoned_drafts(folder)
     finished = record.step >= recipe["epochs"] * recipe["steps"]
     log.info(f"{'already finished, at' if finished else 'going on from'} step {record.step:,}")
@@ -144,14 +139,13 @@ def _log_epoch(record: Record, epoch: int, figures: dict[str, float]) -> None:
 def _save(trainer: Trainer, record: Record, folder: Path) -> None:
     """The checkpoint goes first: it marks the folder as a run's, and the rest follows from it."""
     state = {name: value.contiguous().numpy(force=True) for name, value in trainer.state().items()}
-    write_tensors(folder / CHECKPOINT, state, record=asdict(record))
+    weights.write_tensors(folder / CHECKPOINT, state, record=asdict(record))
     _publish(trainer, record, folder)
 
 
 def _publish(trainer: Trainer, record: Record, folder: Path) -> None:
-    trainer.save_model(
-        folder / FILE_NAME, training=asdict(record) | {"metrics": record.metrics[-1:]}
-    )
+    about = asdict(record) | {"metrics": record.metrics[-1:]}
+    trainer.save_model(folder / FILE_NAME, training=about)
     if record.metrics:
         text = io.StringIO()
         table = csv.DictWriter(text, record.metrics[0], lineterminator="\n")

@@ -131,9 +131,8 @@ class Recipe(Schedule, Architecture):
         if self.algorithm == "imitation":
             return idle | {"baseline"}
         # The critic has an encoder, whatever the model.
-        return (
-            idle - {"layers", "hidden", "norm", "distance"} if self.baseline == "critic" else idle
-        )
+        encoder = {"layers", "hidden", "norm", "distance"}
+        return idle - encoder if self.baseline == "critic" else idle
 
     @property
     def shares_baseline(self) -> bool:
@@ -182,9 +181,8 @@ class SelfPlayRecipe(Schedule):
 
     def sets(self, seed: int) -> list[InstanceSet]:
         pairs = ((n, side) for side in self._bins() for n in self.sizes)
-        return list(
-            dict.fromkeys(InstanceSet(self.problem, n, seed, bin=side) for n, side in pairs)
-        )
+        sets = (InstanceSet(self.problem, n, seed, bin=side) for n, side in pairs)
+        return list(dict.fromkeys(sets))
 
     def _bins(self) -> tuple[int | None, int | None]:
         return self.smallest_bin or self.bin, self.bin

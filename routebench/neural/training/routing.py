@@ -48,9 +48,8 @@ class RoutingTrainer(Trainer):
         sizes = generator(recipe.seed, BATCHES, step, group.size)
         n = recipe.skewed(int(sizes.randint(recipe.sizes[0], recipe.n + 1)))
         rng = generator(recipe.seed, BATCHES, step, group.rank)
-        instances = generate_instances(
-            recipe, rng, ceil(recipe.batch * recipe.n / n / group.size), n
-        )
+        count = ceil(recipe.batch * recipe.n / n / group.size)
+        instances = generate_instances(recipe, rng, count, n)
         rules = rules_for(instances, self.network.architecture)
         batch = Minibatch(instances, rules, group.device)
         encoded = self.backend.encode(self.network, batch)
@@ -101,9 +100,8 @@ class RoutingTrainer(Trainer):
         model = backend_for(self.network.weights(), self.group.device.type)
         figures: dict[str, float] = {}
         for n in dict.fromkeys(self.recipe.sizes):
-            instances = InstanceSet(self.recipe.problem, n, VALIDATION_SEED).first(
-                self.recipe.validation
-            )
+            validation = InstanceSet(self.recipe.problem, n, VALIDATION_SEED)
+            instances = validation.first(self.recipe.validation)
             if str(n) not in self._references:
                 best = instances.check(search_solutions(instances, _REFERENCE_EFFORT)).objective
                 self._references[str(n)] = torch.tensor(best.mean())

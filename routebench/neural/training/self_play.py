@@ -35,10 +35,8 @@ class SelfPlayTrainer(Trainer):
         recipe, group, kind = self.recipe, self.group, step % len(self._sets)
         like, rng = self._sets[kind], generator(recipe.seed, BATCHES, step, group.rank)
         draw = Draw(rng, ceil(recipe.batch / group.size), like.n, **like.options())
-        instances, network = (
-            PROBLEMS[recipe.problem].generate(draw),
-            pack_network(self.network.weights()),
-        )
+        instances = PROBLEMS[recipe.problem].generate(draw)
+        network = pack_network(self.network.weights())
         rngs, threshold = streams(instances, recipe.seed), self._threshold(kind)
 
         def work(rows: slice) -> tuple[np.ndarray, ...]:
@@ -52,9 +50,8 @@ class SelfPlayTrainer(Trainer):
         recent = torch.cat([self._buffers[str(kind)], group.gather(torch.from_numpy(returns))])
         self._buffers[str(kind)], examples = recent[-recipe.buffer :], Examples(*parts)
         threshold = self._threshold(kind)
-        outcomes = np.array(
-            [reward(value, threshold or 0, threshold is not None) for value in returns]
-        )
+        ranked = threshold is not None
+        outcomes = np.array([reward(value, threshold or 0, ranked) for value in returns])
         for positions in np.array_split(rng.permutation(len(examples.games)), _UPDATES):
             self._optimiser.step(self._loss(examples, outcomes, positions), recipe.rate_at(step))
         return len(instances) * group.size
@@ -89,9 +86,8 @@ class SelfPlayTrainer(Trainer):
         """Positions with about as many moves go together, so that there is little padding."""
         starts, device = np.cumsum(examples.counts) - examples.counts, self.group.device
         total = 0 * self.network.value.weight.sum()
-        for bucket in filter(
-            len, np.array_split(positions[examples.counts[positions].argsort()], _BUCKETS)
-        ):
+        by_size = positions[examples.counts[positions].argsort()]
+        for bucket in filter(len, np.array_split(by_size, _BUCKETS)):
             places = np.arange(examples.counts[bucket].max())
             offered = places < examples.counts[bucket, None]
             rows = (starts[bucket, None] + places) * offered

@@ -7,15 +7,10 @@ from typing import Any
 
 from routebench.common.errors import Skip
 from routebench.common.values import is_weights_name, typed
+from routebench.neural import weights
 from routebench.neural.models.registry import FAMILIES
 from routebench.neural.training.recipe import Schedule, model_of, recipe_of
 from routebench.neural.training.record import CHECKPOINT, read_record
-from routebench.neural.weights import (
-    bundled_file,
-    published_file,
-    read_architecture,
-    weights_file,
-)
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +31,7 @@ def plan(
     if record and (init or record.init):
         network = network_options(record.recipe)
     elif start:
-        network = network_options(asdict(read_architecture(weights_file(start))))
+        network = network_options(asdict(weights.read_architecture(weights.weights_file(start))))
     if model_of(problem, network | options) != network.get("model"):
         network = {}
     return recipe_of(problem, **network | options), start
@@ -50,7 +45,7 @@ def network_options(options: dict[str, Any]) -> dict[str, Any]:
 
 def _locate(init: str | Path, problem: str, options: dict[str, Any]) -> Path:
     if init == "bundled":
-        return bundled_file(model_of(problem, options), problem)
+        return weights.bundled_file(model_of(problem, options), problem)
     if isinstance(init, str) and is_weights_name(init):
-        return published_file(init, problem, "dist", typed("n", options["n"], int))[1]
+        return weights.published_file(init, problem, "dist", typed("n", options["n"], int))[1]
     return Path(init).expanduser()

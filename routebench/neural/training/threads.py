@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from itertools import pairwise, starmap
 from typing import TypeVar
 
 import numpy as np
@@ -31,9 +32,7 @@ def kernel_threads() -> Iterator[None]:
 def map_slices(work: Callable[[slice], Result], count: int) -> list[Result]:
     """Call `work` on a slice of the rows for each thread."""
     threads = min(max(torch.get_num_threads(), _lent.get()), count)
-    first, *others = (
-        slice(count * k // threads, count * (k + 1) // threads) for k in range(threads)
-    )
+    first, *others = starmap(slice, pairwise(count * k // threads for k in range(threads + 1)))
     results = _pool(os.getpid()).map(work, others)
     return [work(first), *results]
 

@@ -8,23 +8,9 @@ from numpy.typing import NDArray
 from routebench.common.arrays import Ints, Singles, Words
 from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.randomness import below
-from routebench.packing import fitting
+from routebench.packing import fitting, stacking
 from routebench.packing.fitting import contact, frame_around, least_growth, score_of
-from routebench.packing.stacking import (
-    TURNS,
-    Stacks,
-    Triple,
-    copy_stack,
-    corner_of,
-    is_next,
-    item_of,
-    list_places,
-    new_stacks,
-    place,
-    placements_of,
-    shortest_waiting,
-    span_of,
-)
+from routebench.packing.stacking import TURNS, Stacks, Triple
 from routebench.problems import Packing, Placements
 
 _MOST_MOVES = 768
@@ -53,23 +39,23 @@ class _Outlook(NamedTuple):
 
 
 def new_game(instances: Packing, slots_each: int) -> Game:
-    stacks = new_stacks(instances, slots_each)
+    stacks = stacking.new_stacks(instances, slots_each)
     spare = np.empty(TURNS * stacks.corners.shape[1], np.int32)
     return Game(instances.n, _MOST_MOVES, stacks, spare, np.zeros(_TALLIES, np.int16))
 
 
 def solutions(game: Game, slots: slice) -> Placements:
-    return placements_of(game.stacks, slots)
+    return stacking.placements_of(game.stacks, slots)
 
 
 @helper
 def copy_state(game: Game, source: int, target: int) -> None:
-    copy_stack(game.stacks, source, target)
+    stacking.copy_stack(game.stacks, source, target)
 
 
 @helper
 def play(game: Game, slot: int, move: int) -> None:
-    place(game.stacks, slot, move)
+    stacking.place(game.stacks, slot, move)
 
 
 @helper
@@ -83,8 +69,8 @@ def list_moves(game: Game, slot: int, moves: Ints) -> int:
     stacks, count = game.stacks, 0
     frame = frame_around(stacks, slot)
     for item in range(game.length):
-        if count < len(moves) and is_next(stacks, slot, item):
-            found = list_places(stacks, slot, item, frame, game.spare)
+        if count < len(moves) and stacking.is_next(stacks, slot, item):
+            found = stacking.list_places(stacks, slot, item, frame, game.spare)
             found = found or least_growth(stacks, slot, item, game.spare)
             for move in game.spare[: min(found, len(moves) - count)]:
                 moves[count], count = move, count + 1
@@ -99,9 +85,9 @@ def random_move(game: Game, slot: int, rng: Words) -> int:
         item, skips = 0, below(rng, game.length - stacks.status[slot].placed)
         while skips or not stacks.waiting[slot, item]:
             item, skips = item + 1, skips - stacks.waiting[slot, item]
-        while not is_next(stacks, slot, item):
+        while not stacking.is_next(stacks, slot, item):
             item -= 1
-        found = list_places(stacks, slot, item, frame, game.spare)
+        found = stacking.list_places(stacks, slot, item, frame, game.spare)
         if found:
             return int(game.spare[below(rng, found)])
     return int(game.spare[below(rng, least_growth(stacks, slot, item, game.spare))])
@@ -117,8 +103,8 @@ def describe(game: Game, slot: int, moves: Ints, rows: Singles) -> None:
     for k in range(len(moves)):
         _describe_place(game, slot, moves[k], outlook, rows[k])
         _describe_fit(game, slot, moves[k], outlook, rows[k, 16:])
-        item = item_of(stacks, moves[k])
-        if k + 1 == len(moves) or item_of(stacks, moves[k + 1]) != item:
+        item = stacking.item_of(stacks, moves[k])
+        if k + 1 == len(moves) or stacking.item_of(stacks, moves[k + 1]) != item:
             for same in range(first, k + 1):
                 rows[same, 15] = 1 / (k + 1 - first)
             homeless += items[item].volume * rows[k, 7]
@@ -134,17 +120,17 @@ def describe(game: Game, slot: int, moves: Ints, rows: Singles) -> None:
 def _outlook(game: Game, slot: int, moves: Ints) -> _Outlook:
     stacks, longest, largest, lowest = game.stacks, 0.0, 0.0, np.inf
     for move in moves:
-        item = stacks.items[stacks.status[slot].instance, item_of(stacks, move)]
+        item = stacks.items[stacks.status[slot].instance, stacking.item_of(stacks, move)]
         longest, largest = max(longest, item.longest), max(largest, item.volume)
-        lowest = min(lowest, stacks.corners[slot, corner_of(stacks, move)].low[2])
-    frame, shortest = frame_around(stacks, slot), shortest_waiting(stacks, slot)
+        lowest = min(lowest, stacks.corners[slot, stacking.corner_of(stacks, move)].low[2])
+    frame, shortest = frame_around(stacks, slot), stacking.shortest_waiting(stacks, slot)
     return _Outlook(frame, score_of(stacks, slot, frame), shortest, longest, largest, lowest)
 
 
 @helper
 def _describe_place(game: Game, slot: int, move: int, outlook: _Outlook, row: Singles) -> None:
     stacks, status = game.stacks, game.stacks.status[slot]
-    (low, high), item = span_of(stacks, slot, move), item_of(stacks, move)
+    (low, high), item = stacking.span_of(stacks, slot, move), stacking.item_of(stacks, move)
     record, unit = stacks.items[status.instance, item], 1 / status.side
     for axis in range(3):
         row[axis], row[3 + axis] = min((high[axis] - low[axis]) * unit, 3), min(low[axis] * unit, 3)
@@ -153,14 +139,15 @@ def _describe_place(game: Game, slot: int, move: int, outlook: _Outlook, row: Si
     row[8], row[9] = record.volume / outlook.largest, record.longest / outlook.longest
     row[10], row[11] = np.sqrt(record.volume * unit**3), min(3 * record.shortest * unit, 3)
     row[12], row[13] = min(3 * (low[2] - outlook.lowest) * unit, 3), low[2] == outlook.lowest
-    row[14] = 1 / (1 + corner_of(stacks, move))
+    row[14] = 1 / (1 + stacking.corner_of(stacks, move))
 
 
 @helper
 def _describe_fit(game: Game, slot: int, move: int, outlook: _Outlook, row: Singles) -> None:
     """The gaps that a box leaves, whether other boxes match them, and what it touches."""
     stacks, status = game.stacks, game.stacks.status[slot]
-    (low, high), corner = span_of(stacks, slot, move), stacks.corners[slot, corner_of(stacks, move)]
+    low, high = stacking.span_of(stacks, slot, move)
+    corner = stacks.corners[slot, stacking.corner_of(stacks, move)]
     size, unit = (high[0] - low[0], high[1] - low[1], high[2] - low[2]), 1 / status.side
     keys, touch = _keys(size, unit), contact(stacks, slot, low, high)
     volume, shape = size[0] * size[1] * size[2], keys[0] + keys[1] + keys[2]

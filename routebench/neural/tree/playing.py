@@ -9,21 +9,10 @@ from numpy.typing import NDArray
 from routebench.common.arrays import Floats, Ints, Singles, Words
 from routebench.kernels.compiling import helper, kernel
 from routebench.kernels.randomness import streams
+from routebench.neural.tree import search
 from routebench.neural.tree.games import GAMES, copy_state, describe, list_moves, upper_bound
 from routebench.neural.tree.policy_value import PolicyValueWeights, Workspace, new_workspace
-from routebench.neural.tree.search import (
-    BEST,
-    ROOT,
-    SAME,
-    SLOTS,
-    START,
-    Forest,
-    MCTSConfig,
-    advance,
-    most_visited,
-    new_forest,
-    simulate,
-)
+from routebench.neural.tree.search import BEST, ROOT, SAME, SLOTS, START, Forest, MCTSConfig
 from routebench.problems import Batch, Solutions
 
 # Games that are played in step have about this many boxes or nodes in all, to stay in the cache.
@@ -47,26 +36,17 @@ class Examples(NamedTuple):
 
 def solve(instances: Batch, network: PolicyValueWeights, simulations: int, seed: int) -> Solutions:
     config, parts = _GUIDED if len(network.policy) else _UNGUIDED, []
-    for _, game, forest, workspace in _batches(
-        instances, network, simulations, streams(instances, seed)
-    ):
+    rngs = streams(instances, seed)
+    for _, game, forest, workspace in _batches(instances, network, simulations, rngs):
         # A first game without search sets the threshold. A return below 0 breaks a rule.
-        for attempt in range(_ATTEMPTS * (config is _GUIDED)):
+        for attempt in range(_ATTEMPTS if config is _GUIDED else 0):
             if not (wanting := forest.trees["best"] < 0).any():
                 break
-            _play(
-                game, forest, network, workspace, config, 1 * wanting, _STRONG_NOISE * bool(attempt)
-            )
+            noise = _STRONG_NOISE if attempt else 0.0
+            _play(game, forest, network, workspace, config, wanting.astype(np.int64), noise)
         if simulations:
-            _play(
-                game,
-                forest,
-                network,
-                workspace,
-                config,
-                np.full(len(forest.trees), simulations),
-                0.0,
-            )
+            budgets = np.full(len(forest.trees), simulations)
+            _play(game, forest, network, workspace, config, budgets, 0.0)
         parts.append(GAMES[instances.name].solutions(game, slice(BEST, None, SLOTS)))
     return instances.form.concatenate(parts)
 
@@ -99,7 +79,7 @@ def _batches(
     size = max(1, min(_SIZE_AT_ONCE // instances.n, _MOST_EDGES // 1000 // (simulations + 1)))
     for first in range(0, len(instances), size):
         game = GAMES[instances.name].new_game(instances[first : first + size], SLOTS)
-        forest = new_forest(game, rngs[first : first + size], simulations)
+        forest = search.new_forest(game, rngs[first : first + size], simulations)
         yield first, game, forest, new_workspace(network, len(forest.trees), game.width)
 
 
@@ -125,12 +105,14 @@ def _play(
             if not move or (guided and _is_hopeless(game, forest, g)):
                 copy_state(game, SLOTS * g + START, SLOTS * g + ROOT)
                 trees[g].made, trees[g].noise = 0, max(noise, _NOISE) if move else noise
-        simulate(game, forest, network, workspace, config)
+        search.simulate(game, forest, network, workspace, config)
         for g in range(len(trees)):
             if trees[g].simulations:
                 # A rollout's mean says little, so without a network the best line is followed.
-                best = most_visited(forest, g) if guided else forest.lines[g, 1, trees[g].made]
-                advance(game, forest, g, best)
+                best = (
+                    search.most_visited(forest, g) if guided else forest.lines[g, 1, trees[g].made]
+                )
+                search.advance(game, forest, g, best)
 
 
 @helper
@@ -143,7 +125,7 @@ def _is_hopeless(game: Any, forest: Forest, g: int) -> bool:
 def _learn_a_move(
     game: Any, forest: Forest, network: PolicyValueWeights, workspace: Workspace, config: MCTSConfig
 ) -> tuple[Ints, Singles, Singles]:
-    simulate(game, forest, network, workspace, config)
+    search.simulate(game, forest, network, workspace, config)
     counts = np.array([root.count * (root.visits > 1) for root in forest.nodes[:, 0]], np.int32)
     features = np.zeros((counts.sum(), workspace.features.shape[1]), np.float32)
     visits, row = np.empty(counts.sum(), np.float32), 0
@@ -153,7 +135,7 @@ def _learn_a_move(
             describe(game, SLOTS * g + ROOT, moves, features[row:])
         for k in range(counts[g]):
             visits[row], row = forest.edges[g, k].visits / (forest.nodes[g, 0].visits - 1), row + 1
-        advance(game, forest, g, most_visited(forest, g))
+        search.advance(game, forest, g, search.most_visited(forest, g))
     return counts, features, visits
 
 

@@ -43,9 +43,8 @@ class Workspace(NamedTuple):
 
 def pack_network(weights: Weights | None) -> PolicyValueWeights:
     if weights is None:
-        return PolicyValueWeights(
-            *(np.zeros((0,) * axes, np.float32) for axes in (3, 1, 2, 1, 3, 1, 2, 1, 1))
-        )
+        axes = 3, 1, 2, 1, 3, 1, 2, 1, 1
+        return PolicyValueWeights._make(np.zeros((0,) * count, np.float32) for count in axes)
     own = weights.tensors
     return PolicyValueWeights(
         embed=pack(own["embed.weight"].T).panels,
@@ -72,19 +71,16 @@ def evaluate(network: PolicyValueWeights, workspace: Workspace, starts: Ints) ->
     for state in range(len(starts) - 1):
         count = starts[state + 1] - starts[state]
         if count:
-            features, none = (
-                workspace.features[starts[state] : starts[state + 1]],
-                workspace.mixed[:0],
-            )
+            features = workspace.features[starts[state] : starts[state + 1]]
+            none = workspace.mixed[:0]
             embed = Packed(network.embed, network.embed_bias, False)
             gemm(features, embed, 0, Target(workspace.embedded, ZERO, none, none))
             _summarise(workspace, workspace.embedded, count, network.context, network.context_bias)
             mix = Packed(network.mix, workspace.summed, False)
             gemm(workspace.embedded[:count], mix, 0, Target(workspace.mixed, ZERO, none, none))
             for row in range(count):
-                workspace.logits[starts[state] + row] = _rectified_dot(
-                    workspace.mixed[row], network.policy
-                )
+                logit = _rectified_dot(workspace.mixed[row], network.policy)
+                workspace.logits[starts[state] + row] = logit
             _summarise(workspace, workspace.mixed, count, network.judge, network.judge_bias)
             workspace.values[state] = np.tanh(_rectified_dot(workspace.summed, network.value))
 

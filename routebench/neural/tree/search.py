@@ -12,14 +12,7 @@ import numpy as np
 from routebench.common.arrays import Ints, Records, Words
 from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.randomness import uniform
-from routebench.neural.tree.games import (
-    copy_state,
-    describe,
-    list_moves,
-    play,
-    random_move,
-    upper_bound,
-)
+from routebench.neural.tree import games
 from routebench.neural.tree.policy_value import PolicyValueWeights, Workspace, evaluate
 
 # Each game's slots: where it began, where it stands, where a simulation is, and its best end.
@@ -93,11 +86,9 @@ def ranked_reward(value: float, threshold: float) -> float:
 @helper
 def reward(value: float, threshold: float, ranked: bool) -> float:
     """Unranked returns are spread out, since most lie close to 1."""
-    return (
-        ranked_reward(value, threshold)
-        if ranked
-        else 2 * max(value, 0.0) ** 4 - 1 + min(value, 0.0)
-    )
+    if ranked:
+        return ranked_reward(value, threshold)
+    return 2 * max(value, 0.0) ** 4 - 1 + min(value, 0.0)
 
 
 @subroutine
@@ -127,7 +118,7 @@ def simulate(
 @subroutine
 def advance(game: Any, forest: Forest, g: int, move: int) -> None:
     tree = forest.trees[g]
-    play(game, SLOTS * g + ROOT, move)
+    games.play(game, SLOTS * g + ROOT, move)
     forest.lines[g, 0, tree.made], tree.made = move, tree.made + 1
     if tree.made == game.length:
         _record_solution(game, forest, g, SLOTS * g + ROOT)
@@ -157,12 +148,12 @@ def _goes_on(forest: Forest, g: int, simulation: int) -> bool:
 def _select_leaf(game: Any, forest: Forest, g: int, config: MCTSConfig) -> bool:
     """Follow the most promising edges. Return whether they lead to a new state."""
     tree, nodes, slot = forest.trees[g], forest.nodes[g], SLOTS * g + LEAF
-    copy_state(game, SLOTS * g + ROOT, slot)
+    games.copy_state(game, SLOTS * g + ROOT, slot)
     tree.depth = tree.leaf = 0
     while tree.leaf < tree.nodes and nodes[tree.leaf].count:
         at = forest.paths[g, tree.depth] = _select(forest, g, nodes[tree.leaf], config)
         edge = forest.edges[g, at]
-        play(game, slot, edge.move)
+        games.play(game, slot, edge.move)
         forest.lines[g, 0, tree.made + tree.depth], tree.depth = edge.move, tree.depth + 1
         tree.leaf = edge.child = edge.child or tree.nodes
     return bool(tree.leaf == tree.nodes)
@@ -193,21 +184,23 @@ def _expand(game: Any, forest: Forest, g: int, workspace: Workspace, config: MCT
     node.first, node.count, node.open, node.visits, node.total = tree.edges, 0, 0, 0, -1
     if depth == game.length:
         node.total = reward(_record_solution(game, forest, g, slot), tree.threshold, config.ranked)
-    if depth == game.length or (tree.depth and upper_bound(game, slot) < tree.threshold - SAME):
+    if depth == game.length or (
+        tree.depth and games.upper_bound(game, slot) < tree.threshold - SAME
+    ):
         return 0
-    count = node.count = node.open = list_moves(game, slot, moves)
+    count = node.count = node.open = games.list_moves(game, slot, moves)
     for k in range(count):
         edge = forest.edges[g, node.first + k]
         edge.move, edge.child, edge.prior, edge.visits, edge.total = moves[k], 0, 1 / count, 0, 0
     tree.edges += count
     if workspace.features.shape[1]:
-        describe(game, slot, moves[:count], workspace.features[forest.starts[g] :])
+        games.describe(game, slot, moves[:count], workspace.features[forest.starts[g] :])
         return int(count)
     for k in range(count):  # Or equally promising moves would be tried in the order of the list.
         forest.edges[g, node.first + k].prior *= 1 + 1e-3 * uniform(forest.rngs[g])
     for step in range(depth, game.length):
-        forest.lines[g, 0, step] = random_move(game, slot, forest.rngs[g])
-        play(game, slot, forest.lines[g, 0, step])
+        forest.lines[g, 0, step] = games.random_move(game, slot, forest.rngs[g])
+        games.play(game, slot, forest.lines[g, 0, step])
     node.total = reward(_record_solution(game, forest, g, slot), tree.threshold, config.ranked)
     return 0
 
@@ -259,10 +252,10 @@ def _close(forest: Forest, g: int) -> None:
 
 @helper
 def _record_solution(game: Any, forest: Forest, g: int, slot: int) -> float:
-    tree, value = forest.trees[g], upper_bound(game, slot)
+    tree, value = forest.trees[g], games.upper_bound(game, slot)
     if value > tree.best:
         tree.best = value
-        copy_state(game, slot, SLOTS * g + BEST)
+        games.copy_state(game, slot, SLOTS * g + BEST)
         for step in range(game.length):
             forest.lines[g, 1, step] = forest.lines[g, 0, step]
     return float(value)

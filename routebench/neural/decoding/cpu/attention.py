@@ -12,16 +12,7 @@ from routebench.common.arrays import Singles
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.numerics import LOG2_E, LOWEST, ONE, ZERO, aligned_zeros, exp2
 from routebench.kernels.processor import WIDE_REGISTERS
-from routebench.kernels.vectors import (
-    Vec,
-    add_folded,
-    lane_max,
-    load,
-    read,
-    splat,
-    store,
-    tile,
-)
+from routebench.kernels.vectors import Vec, add_folded, lane_max, load, read, splat, store, tile
 from routebench.neural.models.attention_shapes import HEADS
 
 BLOCK_ROWS = 8 if WIDE_REGISTERS else 4
@@ -41,10 +32,8 @@ class Scratch(NamedTuple):
 
 @kernel
 def attention_scratch(nodes: int, channels: int) -> Scratch:
-    keys, values = (
-        aligned_zeros((nodes + 1) * channels * HEADS),
-        aligned_zeros(nodes * channels * HEADS),
-    )
+    keys = aligned_zeros((nodes + 1) * channels * HEADS)
+    values = aligned_zeros(nodes * channels * HEADS)
     block, scores = aligned_zeros(channels * BLOCK_LANES), aligned_zeros((nodes + 1) * BLOCK_LANES)
     return Scratch(nodes, channels, keys, values, block, scores)
 

@@ -54,15 +54,11 @@ def beam_search(
 ) -> tuple[Ints, Floats]:
     count, nodes = rules.use.shape
     routes, costs = np.full((count, 1, steps), END, np.int32), np.empty((count, 1))
-    tables, states = (
-        make_tables(decoder, nodes, width > 1),
-        make_states(width, nodes, rules.kind.splits),
-    )
+    tables = make_tables(decoder, nodes, width > 1)
+    states = make_states(width, nodes, rules.kind.splits)
     history = np.empty((steps, width), np.int32), np.empty((steps, width), np.int32)
-    choices, beam = (
-        make_choices(width, nodes),
-        _Beam(np.empty(2 * width), np.empty(2 * width), *history),
-    )
+    choices = make_choices(width, nodes)
+    beam = _Beam(np.empty(2 * width), np.empty(2 * width), *history)
     for row in range(count):
         fill(tables, decoder, encoded, row)
         data = instance_data(rules, row, metric, geometry)
@@ -81,9 +77,8 @@ def _search(
         for at in range(0, size, BLOCK):
             evaluate(tables, data, states, begin + at, min(BLOCK, size - at), choices, at)
         for place in range(size):
-            beam.likelihood[begin + place] -= _log_total(
-                choices.logits[place], choices.counts[place]
-            )
+            logits, count = choices.logits[place], choices.counts[place]
+            beam.likelihood[begin + place] -= _log_total(logits, count)
         # The heap holds each state's likeliest move that has not been taken yet.
         heap = [_offer(choices, beam, begin, place) for place in range(size)]
         heapq.heapify(heap)
@@ -106,10 +101,8 @@ def _search(
                 _trace_back(beam, step, place, node, route)
             elif successor != NOWHERE and cost < beam.cost[successor]:
                 beam.cost[successor] = cost
-                beam.moves[step, successor - after], beam.parents[step, successor - after] = (
-                    node,
-                    place,
-                )
+                beam.moves[step, successor - after] = node
+                beam.parents[step, successor - after] = place
         begin, size = after, free - after
         if not size:
             break

@@ -8,12 +8,7 @@ from routebench.common.arrays import Singles
 from routebench.kernels.gemm import TILE
 from routebench.kernels.numerics import empty_array
 from routebench.kernels.panels import SPAN, WORD, Packed, Packer, aligned_copy, pack
-from routebench.neural.decoding.cpu.layers import (
-    feed_forward,
-    instances_tile,
-    linear,
-    self_attention,
-)
+from routebench.neural.decoding.cpu import layers
 from routebench.neural.decoding.cpu.norms import normalise
 from routebench.neural.decoding.cpu.weight_layout import WeightLayout, basis_of
 from routebench.neural.models.architecture import NORMS
@@ -42,19 +37,18 @@ class Encoder:
         x, points = basis_of(shape, features), points_of(features, shape.distance)
         norm, hidden = NORMS.index(shape.norm), empty_array(1, 1, TILE, WORD)
         for k, layer in enumerate(self._layers):
-            qkv = empty_array(instances_tile(nodes), len(layer.qkv.bias))
+            qkv = empty_array(layers.instances_tile(nodes), len(layer.qkv.bias))
             mixed = empty_array(len(x), WIDTH if k else x.shape[1] * HEADS)
-            self_attention(x, layer.qkv, points, layer.slopes, qkv, mixed)
+            layers.self_attention(x, layer.qkv, points, layer.slopes, qkv, mixed)
             inputs, base = (mixed, x) if k else (np.hstack([mixed, x]), x[:0])
             x = x if k else empty_array(len(x), WIDTH)
-            linear(inputs, layer.out, base, x)
+            layers.linear(inputs, layer.out, base, x)
             if layer.norm1 is not None:
                 normalise(x, nodes, norm, layer.norm1)
                 inputs = x
             base, x = x, empty_array(*x.shape)
-            feed_forward(
-                inputs, layer.up, layer.down, base, hidden, np.empty((1, 1, TILE), np.uint64), x
-            )
+            masks = np.empty((1, 1, TILE), np.uint64)
+            layers.feed_forward(inputs, layer.up, layer.down, base, hidden, masks, x)
             normalise(x, nodes, norm, layer.norm2)
         return x
 

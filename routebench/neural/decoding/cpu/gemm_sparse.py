@@ -8,15 +8,7 @@ from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.gemm import fetch
 from routebench.kernels.numerics import ZERO
 from routebench.kernels.panels import SPAN, WORD
-from routebench.kernels.vectors import (
-    add_folded,
-    fold_sum,
-    lanes_above,
-    load,
-    read,
-    splat,
-    store,
-)
+from routebench.kernels.vectors import add_folded, fold_sum, lanes_above, load, read, splat, store
 from routebench.neural.models.attention_shapes import WIDTH
 
 # The lanes of a dot product that is not yet added up.

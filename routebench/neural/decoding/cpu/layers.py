@@ -13,18 +13,8 @@ from routebench.kernels.gemm_bf16 import gemm_bf16, gemm_scratch
 from routebench.kernels.numerics import LOWEST, ZERO
 from routebench.kernels.panels import WORD, Packed
 from routebench.kernels.vectors import load, read, store
-from routebench.neural.decoding.cpu.attention import (
-    BLOCK_ROWS,
-    Scratch,
-    add_distances,
-    attention_scratch,
-    exponentiate,
-    mix_values,
-    put_node,
-    put_rows,
-    score,
-    take_rows,
-)
+from routebench.neural.decoding.cpu import attention
+from routebench.neural.decoding.cpu.attention import BLOCK_ROWS, Scratch
 from routebench.neural.decoding.cpu.gemm_sparse import add_masked, relu_mask
 from routebench.neural.models.attention_shapes import HEADS, WIDTH
 
@@ -57,7 +47,7 @@ def self_attention(
 ) -> None:
     """`points` is by instance, axis and node. Without a distance term it has no axes."""
     nodes, width = points.shape[2], out.shape[1]
-    scratch, size = attention_scratch(nodes, width // HEADS), instances_tile(nodes)
+    scratch, size = attention.attention_scratch(nodes, width // HEADS), instances_tile(nodes)
     distances, products = np.empty((BLOCK_ROWS, nodes), np.float32), gemm_scratch()
     for start in range(0, len(x), size):
         part = qkv[start % len(qkv) :]
@@ -80,8 +70,9 @@ def _attend(
     for first in range(0, len(qkv), BLOCK_ROWS):
         score_block(scratch, qkv, first, points, slopes, distances)
         fetch(out, first * out.shape[1], BLOCK_ROWS * out.shape[1])
-        mix_values(scratch, exponentiate(scratch.scores, len(qkv)), scratch.block)
-        take_rows(scratch, out[first : first + BLOCK_ROWS])
+        factor = attention.exponentiate(scratch.scores, len(qkv))
+        attention.mix_values(scratch, factor, scratch.block)
+        attention.take_rows(scratch, out[first : first + BLOCK_ROWS])
 
 
 @kernel
@@ -93,7 +84,8 @@ def instances_tile(nodes: int) -> int:
 @subroutine
 def put_nodes(scratch: Scratch, rows: Singles, key: int, value: int) -> None:
     for node in range(len(rows)):
-        put_node(scratch, node, rows, node * rows.shape[1] + key, node * rows.shape[1] + value)
+        at = node * rows.shape[1]
+        attention.put_node(scratch, node, rows, at + key, at + value)
 
 
 @subroutine
@@ -102,15 +94,15 @@ def score_block(
 ) -> int:
     """Return the number of queries in the block, and fill `distances` for them."""
     nodes, count = len(qkv), min(BLOCK_ROWS, len(qkv) - first)
-    put_rows(scratch, qkv[first : first + count])
-    score(scratch)
+    attention.put_rows(scratch, qkv[first : first + count])
+    attention.score(scratch)
     if len(points):
         for row in range(count):
             x, y, own = points[0, first + row], points[1, first + row], distances[row]
             for node in range(nodes):
                 dx, dy = read(points, node) - x, read(points, nodes + node) - y
                 own[node] = np.sqrt(dx * dx + dy * dy)
-        add_distances(scratch.scores, slopes, distances[:count], nodes)
+        attention.add_distances(scratch.scores, slopes, distances[:count], nodes)
     return count
 
 

@@ -77,11 +77,9 @@ def evaluate(
         if found > 1:
             _glimpse(tables, data, states, first + k, row, nodes, found, choices, k * WIDTH)
     for k in range(count):
-        nodes, logits, found = (
-            choices.nodes[slot + k],
-            choices.logits[slot + k],
-            choices.counts[slot + k],
-        )
+        nodes = choices.nodes[slot + k]
+        logits = choices.logits[slot + k]
+        found = choices.counts[slot + k]
         logits[0] = 0
         if found > 1:
             if tables.shortcut:

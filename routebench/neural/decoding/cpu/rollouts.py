@@ -75,15 +75,11 @@ def rollout(
     Unless `probs` is empty, it gets the probability of each move that was drawn.
     """
     count, nodes = rules.use.shape
-    size, kept = (
-        min(config.size, max(1, _PASS_SIZE // nodes)),
-        config.size if config.keep_all else 1,
-    )
+    size = min(config.size, max(1, _PASS_SIZE // nodes))
+    kept = config.size if config.keep_all else 1
     routes, costs = np.full((count, kept, steps), END, np.int32), np.full((count, kept), np.inf)
-    tables, states = (
-        make_tables(decoder, nodes, size > 1),
-        make_states(size, nodes, rules.kind.splits),
-    )
+    tables = make_tables(decoder, nodes, size > 1)
+    states = make_states(size, nodes, rules.kind.splits)
     choices, samples = make_choices(BLOCK, nodes), _make_samples(size, nodes, steps, probs.size)
     for row in range(count):
         data = instance_data(rules, row, metric, geometry)

@@ -14,26 +14,9 @@ from routebench.kernels.gemm_bf16 import gemm_scratch
 from routebench.kernels.numerics import LOWEST, ONE, ZERO, aligned_empty, aligned_zeros, empty_array
 from routebench.kernels.panels import PANEL, SPAN, WORD, Packed, pack
 from routebench.kernels.vectors import load, splat, store, where_positive
-from routebench.neural.decoding.cpu.attention import (
-    BLOCK_LANES,
-    BLOCK_ROWS,
-    Scratch,
-    add_products,
-    add_slopes,
-    attention_scratch,
-    exponentiate,
-    mix_values,
-    put_rows,
-    score,
-    softmax_backward,
-    take_rows,
-)
-from routebench.neural.decoding.cpu.gemm_sparse import (
-    PARTIAL,
-    add_masked,
-    dot_masked,
-    transpose_masks,
-)
+from routebench.neural.decoding.cpu import attention, gemm_sparse
+from routebench.neural.decoding.cpu.attention import BLOCK_LANES, BLOCK_ROWS, Scratch
+from routebench.neural.decoding.cpu.gemm_sparse import PARTIAL
 from routebench.neural.decoding.cpu.layers import instances_tile, product, put_nodes, score_block
 from routebench.neural.models.attention_shapes import HEADS, WIDTH
 
@@ -66,11 +49,9 @@ def gemm_backward(
     linear_grad: LinearBackward, first: int, grad_out: Singles, upcoming: Singles
 ) -> None:
     """For the rows from `first` on. Meanwhile as many of `upcoming` are fetched from memory."""
-    (x, transposed, grad_in, sums, scratch, panel), none, width = (
-        linear_grad,
-        grad_out[:0],
-        grad_out.shape[1],
-    )
+    x, transposed, grad_in, sums, scratch, panel = linear_grad
+    none = grad_out[:0]
+    width = grad_out.shape[1]
     for start in range(0, len(grad_out), TILE):
         part, at = grad_out[start : start + TILE], first + start
         inputs = x[at : at + len(part)]
@@ -94,18 +75,15 @@ def self_attention_backward(
     """Return the slopes' gradient. The attention weights are recomputed, not kept."""
     nodes, channels = points.shape[2], grad_out.shape[1] // HEADS
     size, distances = instances_tile(nodes), np.empty((BLOCK_ROWS, nodes), np.float32)
-    workspace = attention_scratch(nodes, channels), attention_scratch(nodes, channels), distances
-    grad_qkv, grad_slopes = (
-        aligned_zeros(size * qkv.shape[1]).reshape(size, qkv.shape[1]),
-        aligned_zeros(HEADS),
-    )
+    forward = attention.attention_scratch(nodes, channels)
+    workspace = forward, attention.attention_scratch(nodes, channels), distances
+    grad_qkv = aligned_zeros(size * qkv.shape[1]).reshape(size, qkv.shape[1])
+    grad_slopes = aligned_zeros(HEADS)
     for start in range(0, len(qkv), size):
         end = min(start + size, len(qkv))
         for at in range(start, end, nodes):
-            grad_in, own = (
-                (grad_qkv[at - start : at - start + nodes], grad_slopes),
-                qkv[at : at + nodes],
-            )
+            grad_in = (grad_qkv[at - start : at - start + nodes], grad_slopes)
+            own = qkv[at : at + nodes]
             _attend_backward(
                 workspace, own, points[at // nodes], slopes, grad_out[at : at + nodes], grad_in
             )
@@ -123,26 +101,25 @@ def _attend_backward(
     grad_in: tuple[Singles, Singles],
 ) -> None:
     """The backward pass is attention too, with keys and values swapped."""
-    (forward, back, distances), (grad_qkv, grad_slopes), (nodes, width) = (
-        workspace,
-        grad_in,
-        grad_out.shape,
-    )
+    forward, back, distances = workspace
+    grad_qkv, grad_slopes = grad_in
+    nodes, width = grad_out.shape
     put_nodes(forward, qkv, width, 2 * width)
     put_nodes(back, qkv, 2 * width, width)
     clear(grad_qkv)
     for first in range(0, nodes, BLOCK_ROWS):
         fetch(grad_out, first * width, BLOCK_ROWS * width)
         count = score_block(forward, qkv, first, points, slopes, distances)
-        put_rows(back, grad_out[first : first + count])
-        score(back)
-        softmax_backward(forward.scores, exponentiate(forward.scores, nodes), back.scores, nodes)
-        add_products(forward.scores, back, grad_qkv, 2 * width)
-        add_products(back.scores, forward, grad_qkv, width)
+        attention.put_rows(back, grad_out[first : first + count])
+        attention.score(back)
+        factor = attention.exponentiate(forward.scores, nodes)
+        attention.softmax_backward(forward.scores, factor, back.scores, nodes)
+        attention.add_products(forward.scores, back, grad_qkv, 2 * width)
+        attention.add_products(back.scores, forward, grad_qkv, width)
         if len(points):
-            add_slopes(back.scores, distances[:count], nodes, grad_slopes)
-        mix_values(back, splat(ONE, BLOCK_LANES), back.block)
-        take_rows(back, grad_qkv[first : first + count])
+            attention.add_slopes(back.scores, distances[:count], nodes, grad_slopes)
+        attention.mix_values(back, splat(ONE, BLOCK_LANES), back.block)
+        attention.take_rows(back, grad_qkv[first : first + count])
 
 
 @helper
@@ -184,18 +161,16 @@ def feed_forward_backward(
         _put_spans(part, outputs)
         _begin(part, own, sums.down_bias)
         for first in range(0, len(sums.down), WORD):
-            units, slopes = (
-                hidden[start // TILE, first // WORD, : len(part)],
-                grad_units[: len(part)],
-            )
+            units = hidden[start // TILE, first // WORD, : len(part)]
+            slopes = grad_units[: len(part)]
             masks = all_masks[start // TILE, first // WORD]
-            dot_masked(part, masks, down.panels, first, partial, slopes, units)
+            gemm_sparse.dot_masked(part, masks, down.panels, first, partial, slopes, units)
             _add_where_on(slopes, units, sums.up_bias[first:])
-            add_masked(slopes, False, masks, transposed_up.panels, first, own)
+            gemm_sparse.add_masked(slopes, False, masks, transposed_up.panels, first, own)
             for row in range(0, len(part), WORD):
-                transpose_masks(masks[row : min(row + WORD, len(part))], columns)
-                add_masked(units[row:], True, columns, outputs, row, sums.down[first:])
-                add_masked(slopes[row:], True, columns, inputs, row, sums.up[first:])
+                gemm_sparse.transpose_masks(masks[row : min(row + WORD, len(part))], columns)
+                gemm_sparse.add_masked(units[row:], True, columns, outputs, row, sums.down[first:])
+                gemm_sparse.add_masked(slopes[row:], True, columns, inputs, row, sums.up[first:])
 
 
 @helper

@@ -12,24 +12,8 @@ from routebench.common.arrays import Floats, Ints, Singles
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.numerics import LOG2_E, LOWEST, ONE, ZERO, aligned_zeros, exp2
 from routebench.kernels.vectors import Vec, fold_sum, load, read, splat, store
-from routebench.neural.decoding.cpu.attention import (
-    BLOCK_LANES,
-    BLOCK_ROWS,
-    Scratch,
-    add_by_node,
-    add_distances,
-    add_products,
-    add_slopes,
-    attention_scratch,
-    exponentiate,
-    mix_values,
-    put_node,
-    put_rows,
-    score,
-    softmax_backward,
-    sum_by_node,
-    take_rows,
-)
+from routebench.neural.decoding.cpu import attention
+from routebench.neural.decoding.cpu.attention import BLOCK_LANES, BLOCK_ROWS, Scratch
 from routebench.neural.decoding.cpu.layers import instances_tile, put_nodes
 from routebench.neural.decoding.cpu.logits import clip
 from routebench.neural.decoding.cpu.states import (
@@ -51,13 +35,9 @@ from routebench.neural.models.attention_shapes import (
     VALUES,
     WIDTH,
 )
+from routebench.neural.training.cpu import trajectories
 from routebench.neural.training.cpu.gradients import LinearBackward, clear, gemm_backward
-from routebench.neural.training.cpu.trajectories import (
-    Trajectory,
-    make_trajectory,
-    next_block,
-    rewind,
-)
+from routebench.neural.training.cpu.trajectories import Trajectory
 
 
 class Replay(NamedTuple):
@@ -118,12 +98,12 @@ def _instance(
 ) -> None:
     trajectory, projections = workspace.trajectory, replay.projections[k]
     _load_instance(workspace, decoder, projections)
-    count = next_block(trajectory, data, replay.moves[k], replay.places[k])
+    count = trajectories.next_block(trajectory, data, replay.moves[k], replay.places[k])
     while count:
         _decode(workspace, decoder, projections, replay.contexts[k], count)
         for row in range(count):
             out[trajectory.slots[row]] = np.log(workspace.probs[row, trajectory.choices[row]])
-        count = next_block(trajectory, data, replay.moves[k], replay.places[k])
+        count = trajectories.next_block(trajectory, data, replay.moves[k], replay.places[k])
 
 
 @kernel
@@ -144,9 +124,8 @@ def log_probs_backward(
         grad_in = tile[at : at + nodes + 1], grad_contexts[k], sums
         _instance_backward(workspace, decoder, replay, k, data, grad_out[k], grad_in)
         if at + nodes == size or k == len(grad_out) - 1:
-            gemm_backward(
-                linear_grad, k * nodes - at, tile[: at + nodes], by_row[(k + 1) * nodes :]
-            )
+            upcoming = by_row[(k + 1) * nodes :]
+            gemm_backward(linear_grad, k * nodes - at, tile[: at + nodes], upcoming)
 
 
 @subroutine
@@ -163,13 +142,15 @@ def _instance_backward(
     _load_instance(workspace, decoder, projections)
     _fill(workspace.back, decoder, projections, VALUES, KEYS)
     clear(grad_nodes)
-    count = next_block(workspace.trajectory, data, replay.moves[k], replay.places[k])
+    count = trajectories.next_block(workspace.trajectory, data, replay.moves[k], replay.places[k])
     while count:
         factor = _decode(workspace, decoder, projections, replay.contexts[k], count)
         _logits_backward(workspace, grad_out, count, grad_nodes, sums.slopes)
         _glimpse_backward(workspace, decoder, factor, count, grad_nodes, sums.slopes)
         _queries_backward(workspace, count, grad_nodes, grad_contexts, sums.step)
-        count = next_block(workspace.trajectory, data, replay.moves[k], replay.places[k])
+        count = trajectories.next_block(
+            workspace.trajectory, data, replay.moves[k], replay.places[k]
+        )
     for column in range(0, len(sums.remaining), WIDTH):
         _add_row(sums.remaining, column, load(grad_nodes[-1], column, WIDTH))
 
@@ -177,19 +158,20 @@ def _instance_backward(
 @kernel
 def _make_workspace(rules: Rules) -> _Workspace:
     nodes, splits = rules.use.shape[1], rules.kind.splits
-    forward, back, final = [attention_scratch(nodes + splits, HEAD_WIDTH) for _ in range(3)]
+    forward, back, final = [
+        attention.attention_scratch(nodes + splits, HEAD_WIDTH) for _ in range(3)
+    ]
     queries = aligned_zeros(BLOCK_ROWS * WIDTH).reshape(BLOCK_ROWS, WIDTH)
     logits = aligned_zeros(2 * BLOCK_ROWS * (padded(nodes) + LANES)).reshape(2, BLOCK_ROWS, -1)
-    return _Workspace(
-        forward, back, final, make_trajectory(nodes, splits), queries, logits[0], logits[1]
-    )
+    trajectory = trajectories.make_trajectory(nodes, splits)
+    return _Workspace(forward, back, final, trajectory, queries, logits[0], logits[1])
 
 
 @helper
 def _load_instance(workspace: _Workspace, decoder: DecoderWeights, projections: Singles) -> None:
     _fill(workspace.forward, decoder, projections, KEYS, VALUES)
     _fill(workspace.final, decoder, projections, LOGIT_KEYS, LOGIT_KEYS)
-    rewind(workspace.trajectory)
+    trajectories.rewind(workspace.trajectory)
 
 
 @subroutine
@@ -198,7 +180,7 @@ def _fill(
 ) -> None:
     put_nodes(scratch, projections, key * WIDTH, value * WIDTH)
     if scratch.nodes > len(projections):
-        put_node(scratch, len(projections), decoder.remaining, key * WIDTH, value * WIDTH)
+        attention.put_node(scratch, len(projections), decoder.remaining, key * WIDTH, value * WIDTH)
 
 
 @subroutine
@@ -217,19 +199,18 @@ def _decode(
         if trajectory.current[row] != NOWHERE:
             query += load(projections[trajectory.current[row]], QUERIES * WIDTH, WIDTH)
         store(workspace.queries, row * WIDTH, query)
-    put_rows(forward, workspace.queries[:count])
-    score(forward)
+    attention.put_rows(forward, workspace.queries[:count])
+    attention.score(forward)
     _spread(forward.scores, trajectory.left[:count])
-    add_distances(forward.scores, decoder.slopes, trajectory.legs[:count], nodes)
+    attention.add_distances(forward.scores, decoder.slopes, trajectory.legs[:count], nodes)
     for row in range(count):
-        _mask_infeasible(
-            forward.scores[row * HEADS :], trajectory.nodes[row, : trajectory.counts[row]], nodes
-        )
-    factor = exponentiate(forward.scores, nodes)
+        feasible = trajectory.nodes[row, : trajectory.counts[row]]
+        _mask_infeasible(forward.scores[row * HEADS :], feasible, nodes)
+    factor = attention.exponentiate(forward.scores, nodes)
     _gather(forward.scores, trajectory.left[:count])
-    mix_values(forward, factor, workspace.final.block)
+    attention.mix_values(forward, factor, workspace.final.block)
     _add_block(workspace.final.block, forward.block, decoder.shortcut)
-    score(workspace.final)
+    attention.score(workspace.final)
     _spread(workspace.final.scores, trajectory.left[:count])
     for row in range(count):
         _choose(workspace, row, decoder.slopes[HEADS])
@@ -238,11 +219,8 @@ def _decode(
 
 @helper
 def _context(trajectory: Trajectory, row: int, contexts: int) -> int:
-    return (
-        1 + int(trajectory.samples[row])
-        if contexts > 1 and trajectory.current[row] != NOWHERE
-        else 0
-    )
+    has_first = contexts > 1 and trajectory.current[row] != NOWHERE
+    return 1 + int(trajectory.samples[row]) if has_first else 0
 
 
 @helper
@@ -251,21 +229,16 @@ def _mask_infeasible(scores: Singles, possible: Ints, nodes: int) -> None:
     for node in range(nodes):
         kept = read(possible, min(passed, len(possible) - 1)) == node
         passed += kept
-        store(
-            scores,
-            node * BLOCK_LANES,
-            load(scores, node * BLOCK_LANES, HEADS) + LOWEST * np.float32(not kept),
-        )
+        at = node * BLOCK_LANES
+        store(scores, at, load(scores, at, HEADS) + LOWEST * np.float32(not kept))
 
 
 @helper
 def _choose(workspace: _Workspace, row: int, slope: np.float32) -> None:
     """The logits and probabilities of a state's possible moves. Clipped logits cannot overflow."""
-    logits, probs, count = (
-        workspace.logits[row],
-        workspace.probs[row],
-        workspace.trajectory.counts[row],
-    )
+    logits = workspace.logits[row]
+    probs = workspace.probs[row]
+    count = workspace.trajectory.counts[row]
     for choice in range(count):
         node = read(workspace.trajectory.nodes[row], choice)
         heads = load(workspace.final.scores, node * BLOCK_LANES + row * HEADS, HEADS)
@@ -291,16 +264,15 @@ def _logits_backward(
         weight = grad_out[trajectory.slots[row]] * np.float32(1 / (CLIP * LOGIT))
         for choice in range(trajectory.counts[row]):
             logit, node = read(workspace.logits[row], choice), read(trajectory.nodes[row], choice)
-            excess = np.float32(choice == trajectory.choices[row]) - read(
-                workspace.probs[row], choice
-            )
+            chosen = np.float32(choice == trajectory.choices[row])
+            excess = chosen - read(workspace.probs[row], choice)
             gradient = weight * excess * (np.float32(CLIP**2) - logit * logit)
             store(final.scores, node * BLOCK_LANES + row * HEADS, splat(gradient, HEADS))
             grad_slope += gradient * read(trajectory.legs[row], node)
     grad_slopes[HEADS] += grad_slope
     _gather(final.scores, trajectory.left[:count])
-    add_products(final.scores, final, grad_nodes, LOGIT_KEYS * WIDTH)
-    mix_values(final, splat(ONE, BLOCK_LANES), final.block)
+    attention.add_products(final.scores, final, grad_nodes, LOGIT_KEYS * WIDTH)
+    attention.mix_values(final, splat(ONE, BLOCK_LANES), final.block)
 
 
 @subroutine
@@ -313,23 +285,21 @@ def _glimpse_backward(
     grad_slopes: Singles,
 ) -> None:
     """Leave the queries' gradients in `back`."""
-    forward, back, left, nodes = (
-        workspace.forward,
-        workspace.back,
-        workspace.trajectory.left[:count],
-        len(grad_nodes) - 1,
-    )
+    forward = workspace.forward
+    back = workspace.back
+    left = workspace.trajectory.left[:count]
+    nodes = len(grad_nodes) - 1
     clear(back.block)
     _add_block(back.block, workspace.final.block, ONE)
-    score(back)
+    attention.score(back)
     _spread(back.scores, left)
-    softmax_backward(forward.scores, factor, back.scores, nodes)
-    add_slopes(back.scores, workspace.trajectory.legs[:count], nodes, grad_slopes)
+    attention.softmax_backward(forward.scores, factor, back.scores, nodes)
+    attention.add_slopes(back.scores, workspace.trajectory.legs[:count], nodes, grad_slopes)
     _gather(forward.scores, left)
     _gather(back.scores, left)
-    add_products(forward.scores, back, grad_nodes, VALUES * WIDTH)
-    add_products(back.scores, forward, grad_nodes, KEYS * WIDTH)
-    mix_values(back, splat(ONE, BLOCK_LANES), back.block)
+    attention.add_products(forward.scores, back, grad_nodes, VALUES * WIDTH)
+    attention.add_products(back.scores, forward, grad_nodes, KEYS * WIDTH)
+    attention.mix_values(back, splat(ONE, BLOCK_LANES), back.block)
     _add_block(back.block, workspace.final.block, decoder.shortcut)
 
 
@@ -342,7 +312,7 @@ def _queries_backward(
     grad_step: Singles,
 ) -> None:
     trajectory = workspace.trajectory
-    take_rows(workspace.back, workspace.queries)
+    attention.take_rows(workspace.back, workspace.queries)
     for row in range(count):
         gradient = load(workspace.queries, row * WIDTH, WIDTH)
         _add_row(grad_contexts, _context(trajectory, row, len(grad_contexts)) * WIDTH, gradient)
@@ -366,11 +336,11 @@ def _add_block(sums: Singles, block: Singles, factor: np.float32) -> None:
 def _spread(scores: Singles, left: Singles) -> None:
     for row in range(len(left)):
         unit = load(scores, left.shape[1] * BLOCK_LANES + row * HEADS, HEADS)
-        add_by_node(scores, row, unit, left[row])
+        attention.add_by_node(scores, row, unit, left[row])
 
 
 @helper
 def _gather(weights: Singles, left: Singles) -> None:
     for row in range(len(left) if left.shape[1] else 0):
-        total = sum_by_node(weights, row, left[row])
+        total = attention.sum_by_node(weights, row, left[row])
         store(weights, left.shape[1] * BLOCK_LANES + row * HEADS, total)

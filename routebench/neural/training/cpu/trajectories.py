@@ -85,11 +85,9 @@ def next_block(trajectory: Trajectory, data: InstanceData, moves: Ints, places: 
 @helper
 def _go_to(trajectory: Trajectory, data: InstanceData, route: Ints, place: int, step: int) -> int:
     """Rising places cost one move each."""
-    states, done, state = (
-        trajectory.states,
-        step - (place - trajectory.cursor[1]),
-        trajectory.cursor[2],
-    )
+    states = trajectory.states
+    done = step - (place - trajectory.cursor[1])
+    state = trajectory.cursor[2]
     if not 0 <= done <= step or trajectory.cursor[1] == NOWHERE:
         start(states, data)
         done = state = 0
