@@ -13,12 +13,12 @@ from routebench.solver.interface import Group
 
 _MAX_BEAM_SIZE = 20_000_000
 _MAX_LOADS_PER_NODE = 100
-# Of which numbers are rounded to bfloat16. A change there leaves results in float32 valid.
+# Raise this when the rounding to bfloat16 changes. Results in float32 then stay valid.
 _BF16_REVISION = 2
 
 
 @dataclass(kw_only=True)
-class _NetworkSolver(LearnedSolver):
+class NetworkSolver(LearnedSolver):
     uses_device = True
     revision = 2
 
@@ -37,7 +37,7 @@ class _NetworkSolver(LearnedSolver):
         return super().bind(instances)
 
     def version(self) -> str:
-        if self.precision == "bf16" and self.model == "attention":
+        if self.precision == "bf16":
             return f"{super().version()} bf16 {_BF16_REVISION}"
         return super().version()
 
@@ -51,7 +51,7 @@ class _NetworkSolver(LearnedSolver):
         return best_routes(backend, instances, self.config(instances), seed, augmentations)
 
 
-class Greedy(_NetworkSolver):
+class Greedy(NetworkSolver):
     def group(self) -> Group:
         return Group.CONSTRUCTION
 
@@ -60,7 +60,7 @@ class Greedy(_NetworkSolver):
 
 
 @dataclass(kw_only=True)
-class Sampling(_NetworkSolver):
+class Sampling(NetworkSolver):
     samples: int = 1280
     temperature: float = 1.0
     seed: int = 0
@@ -77,7 +77,7 @@ class Sampling(_NetworkSolver):
 
 
 @dataclass(kw_only=True)
-class Beam(_NetworkSolver):
+class Beam(NetworkSolver):
     uses_device = False
 
     width: int = 1280
@@ -86,6 +86,8 @@ class Beam(_NetworkSolver):
         return Group.SEARCH if self.width > 1 else Group.CONSTRUCTION
 
     def bind(self, instances: Instances) -> Self:
+        if not FAMILIES[self.model].cpu_decoding:
+            raise Skip("beam search needs a compiled back end")
         if self.width * instances.nodes > _MAX_BEAM_SIZE:
             raise Skip(f"its width times the number of nodes is limited to {_MAX_BEAM_SIZE:,}")
         return super().bind(instances)
@@ -95,8 +97,8 @@ class Beam(_NetworkSolver):
 
 
 @dataclass(kw_only=True)
-class Multistart(_NetworkSolver):
-    """Greedy from every first move, on each of the square's symmetries."""
+class Multistart(NetworkSolver):
+    """POMO's inference: greedy from every first move, with ×8 augmentation."""
 
     symmetries: int = 8
 
@@ -109,7 +111,7 @@ class Multistart(_NetworkSolver):
 
 
 @dataclass(kw_only=True)
-class Pointer(_NetworkSolver):
+class Pointer(NetworkSolver):
     """The Pointer Network: greedy, or the best of more than one sample."""
 
     problems = FAMILIES["pointer"].problems
@@ -119,6 +121,7 @@ class Pointer(_NetworkSolver):
     revision = 1
 
     weights: str = "bundled"
+    precision: Literal["float32"] = "float32"
     samples: int = 1
     seed: int = 0
 

@@ -21,7 +21,7 @@ from routebench.neural.models.architecture import Architecture
 from routebench.neural.models.base import load_network
 from routebench.neural.models.registry import FAMILIES
 from routebench.neural.training.backend import Minibatch, training_backend
-from routebench.neural.training.baselines import Rollout
+from routebench.neural.training.baselines import RolloutBaseline
 from routebench.neural.training.cpu.backend import CompiledTraining
 from routebench.neural.training.distributed import ProcessGroup
 from routebench.neural.training.recipe import Recipe
@@ -182,7 +182,7 @@ def test_the_rollout_baseline_is_the_greedy_cost_up_to_rare_ties(problem):
     batch = Minibatch(instances, rules_for(instances, bundled.architecture), torch.device("cpu"))
     plain = TensorTraining()
     greedy = plain.sample(plain.encode(network.eval(), batch), batch, DecodeConfig()).costs
-    baseline = Rollout(recipe, network, CompiledTraining(), ProcessGroup("cpu"))
+    baseline = RolloutBaseline(recipe, network, CompiledTraining(), ProcessGroup("cpu"))
     advantages = baseline.advantages(batch, greedy, 1)
     assert (advantages.abs() < 1e-4).float().mean() >= 0.98
 

@@ -1,6 +1,6 @@
 """One search for TSP, CVRP, SDVRP, OP and PCTSP: ruin and recreate, under annealing.
 
-It starts from the string removals of Christiaens and Vanden Berghe (2020). Limits may be broken at
-an adaptive penalty, long routes get 2-opt, and a budget that is large for the instance goes to a
-small population with edge assembly crossover.
+It starts from SISR, the string removals of Christiaens and Vanden Berghe (2020). Limits may be
+violated at an adaptive penalty, long routes get 2-opt, and a budget that is large for the instance
+goes to a small population with edge assembly crossover (EAX).
 """

@@ -27,12 +27,12 @@ STATS = np.dtype(
         ("iterations", np.float64),
         ("traced", np.int64),
         ("leg", np.float64),  # What a typical leg costs.
-        ("load_penalty", np.float64),  # The initial penalties, around which the real ones move.
+        ("load_penalty", np.float64),  # The initial capacity penalty, which is then adapted.
         ("length_penalty", np.float64),
         # The iterations at the present penalties, and those of them that ended beyond a limit.
         ("tried", np.int64),
-        ("bad_loads", np.int64),
-        ("bad_lengths", np.int64),
+        ("overloads", np.int64),
+        ("overruns", np.int64),
     ]
 )
 
@@ -103,8 +103,8 @@ def anneal(
                 copy_all(solution.kept, best)
                 unsaved = False
             commit_or_undo(solution, accept)
-            stats.bad_loads += score.bad_loads > 0
-            stats.bad_lengths += score.bad_lengths > 0
+            stats.overloads += score.overloads > 0
+            stats.overruns += score.overruns > 0
         stats.iterations += ROUND
         stats.tried += ROUND
         record_incumbent(search, lowest)
@@ -162,10 +162,10 @@ def _adapt_penalties(
     data: ProblemData, solution: Solution, params: SearchParams, stats: Any
 ) -> None:
     score, allowed = solution.scores[0], stats.tried * (1 - params.feasible_share)
-    score.load_penalty = _adapted(score.load_penalty, stats.load_penalty, stats.bad_loads > allowed)
-    too_long = stats.bad_lengths > allowed
+    score.load_penalty = _adapted(score.load_penalty, stats.load_penalty, stats.overloads > allowed)
+    too_long = stats.overruns > allowed
     score.length_penalty = _adapted(score.length_penalty, stats.length_penalty, too_long)
-    stats.tried = stats.bad_loads = stats.bad_lengths = 0
+    stats.tried = stats.overloads = stats.overruns = 0
     reevaluate(data, solution)
 
 

@@ -1,4 +1,4 @@
-"""Edge assembly crossover (Nagata and Kobayashi 1997), for any number of routes.
+"""Edge assembly crossover (EAX; Nagata and Kobayashi 1997), for any number of routes.
 
 Every stop has two ports, and a solution pairs all ports off: a leg joins two, and a stop that is
 not in use joins its own. Two such pairings differ in disjoint cycles, any of which can be taken

@@ -16,7 +16,7 @@ class SearchParams(NamedTuple):
     # Recreate: how often the best place is passed over, and a delivery may be shared.
     blink_rate: float = 0.005
     share_rate: float = 0.3
-    near: float = 8.0
+    near: float = 8.0  # On a long route, the neighbours beside which insertion is tried.
     # In how many of n attempts the first customer gets a route of its own.
     openings: float = 2.0
     # How many legs too costly an attempt may be, and still get 2-opt.
@@ -39,7 +39,7 @@ class SearchParams(NamedTuple):
     # With optional customers: the unserved ones tried, and how readily one is taken at a loss.
     candidates: float = 8.0
     optimism: float = 1.0
-    length_weight: float = 0.7
+    length_weight: float = 0.7  # OP: the weight of length in the cost.
 
 
 _ONE_ROUTE = SearchParams(near=3, hot=0.7, warm=0.1, cold=0.1, focus=0.55, growth=0)

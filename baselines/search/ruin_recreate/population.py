@@ -161,7 +161,9 @@ def _tournament(solution: Solution, values: Floats, entrants: int, excluded: int
 def _replace_member(population: Records, values: Floats, nodes: int, diversity: float) -> None:
     """The child challenges its closest relative if they are very alike, or else the worst."""
     child = len(values) - 1
-    apart = np.array([_legs_apart(population[child], other, nodes) for other in population[:child]])
+    apart = np.array(
+        [_broken_pairs(population[child], other, nodes) for other in population[:child]]
+    )
     rival = apart.argmin() if apart.min() <= diversity * nodes else values[:child].argmax()
     if values[child] < values[rival]:
         values[rival] = values[child]
@@ -169,7 +171,7 @@ def _replace_member(population: Records, values: Floats, nodes: int, diversity: 
 
 
 @helper
-def _legs_apart(one: Records, other: Records, nodes: int) -> int:
+def _broken_pairs(one: Records, other: Records, nodes: int) -> int:
     count = 0
     for node in range(1, nodes):
         count += _differs(one, other, node)
@@ -180,6 +182,7 @@ def _legs_apart(one: Records, other: Records, nodes: int) -> int:
 def _differs(one: Records, other: Records, node: int) -> bool:
     if not one[node].route or not other[node].route:
         return bool(one[node].route or other[node].route)
+    # A hash of the two neighbours. A rare collision only hides a difference.
     mine = one[one[node].next].node ^ one[one[node].previous].node
     return bool(mine != other[other[node].next].node ^ other[other[node].previous].node)
 

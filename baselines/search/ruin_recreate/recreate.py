@@ -13,7 +13,7 @@ from .params import SearchParams
 from .ruin import Nodes
 from .solution import Solution, insert, remove
 
-_DARING_SPLITS = 5
+_FORCED_SPLITS = 5
 
 
 @helper
@@ -46,7 +46,9 @@ def recreate(
 ) -> bool:
     """Give up once the cost is above `threshold`. Return whether everyone was dealt with."""
     sharing = data.visits > 1 and uniform(solution.rng) < params.share_rate
-    daring = 1 + params.optimism * (1 / (1 - uniform(solution.rng)) - 1) if data.optional else 1.0
+    prize_factor = (
+        1 + params.optimism * (1 / (1 - uniform(solution.rng)) - 1) if data.optional else 1.0
+    )
     # One more vehicle may pay only once several customers ride in it, so no one of them opens it.
     opening = data.routes > 1 and uniform(solution.rng) * len(data.amount) < params.openings
     for place in range(count):
@@ -58,10 +60,14 @@ def recreate(
             after = unsigned(solution.scores[0].routes_end - 1)
         must_split = data.visits > 1 and data.amount[node] > data.max_load
         # Now and then a split is made that does not pay, since it may leave room for a later one.
-        rival = np.inf if sharing and uniform(solution.rng) < _DARING_SPLITS * blinks else cost
+        rival = np.inf if sharing and uniform(solution.rng) < _FORCED_SPLITS * blinks else cost
         if (sharing or must_split) and _split(data, solution, params, node, rival):
             pass
-        elif not data.optional or cost < data.skip[node] * daring or (daring > 3 and not place):
+        elif (
+            not data.optional
+            or cost < data.skip[node] * prize_factor
+            or (prize_factor > 3 and not place)
+        ):
             insert(data, solution, node, after, data.amount[node])
         if solution.scores[0].cost > threshold:
             return False

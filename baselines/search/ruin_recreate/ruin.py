@@ -64,7 +64,7 @@ def _remove_string(
     absent: Nodes,
     count: int,
 ) -> int:
-    """The string passes through `node` and over the depot. A stretch within it may be spared."""
+    """The string contains `node`, and may wrap around the depot. A part of it may be spared."""
     stops = solution.stops
     length = min(size, int(1 + uniform(solution.rng) * min(size, longest)))
     spared = 0

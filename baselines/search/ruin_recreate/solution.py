@@ -29,8 +29,8 @@ SCORE = np.dtype(
     [
         ("cost", np.float64),  # With the penalties for violated limits.
         ("skipped", np.float64),
-        ("bad_loads", np.int64),
-        ("bad_lengths", np.int64),
+        ("overloads", np.int64),
+        ("overruns", np.int64),
         ("routes_end", np.int64),  # The routes from here on are empty, and so is the one before.
         ("changes", np.int64),
         ("length_weight", np.float64),
@@ -102,7 +102,7 @@ def reevaluate(data: ProblemData, solution: Solution) -> None:
 def _recompute(data: ProblemData, solution: Solution) -> None:
     """Compute the score anew from the routes' totals."""
     score = solution.scores[0]
-    score.cost, score.bad_loads, score.bad_lengths = score.skipped, 0, 0
+    score.cost, score.overloads, score.overruns = score.skipped, 0, 0
     score.routes_end = solution.depots + 1
     for route in range(solution.depots, len(solution.stops)):
         _account(data, score, solution.stops[route], 1)
@@ -152,7 +152,7 @@ def larger(a: float, b: float) -> float:
 
 @helper
 def is_feasible(score: Any) -> bool:
-    return bool(score.bad_loads + score.bad_lengths == 0)
+    return bool(score.overloads + score.overruns == 0)
 
 
 @helper
@@ -183,9 +183,9 @@ def route_cost(data: ProblemData, score: Any, length: float, load: float, size: 
 @helper
 def _account(data: ProblemData, score: Any, route: Any, sign: int) -> None:
     score.cost += sign * route_cost(data, score, route.length, route.load, route.size)
-    score.bad_loads += sign * (load_violation(data, route.load) > 0)
+    score.overloads += sign * (load_violation(data, route.load) > 0)
     if not likely(data.max_length == np.inf):
-        score.bad_lengths += sign * (length_violation(data, route.length, route.size) > 0)
+        score.overruns += sign * (length_violation(data, route.length, route.size) > 0)
 
 
 @helper

@@ -20,7 +20,7 @@ _REVISIONS = {"cvrp": 2, "sdvrp": 2}
 
 @dataclass(kw_only=True)
 class RuinRecreate(CompiledSolver[Instances]):
-    """It stops at whichever comes first. Only a run without `time` can be repeated exactly."""
+    """Stops after `time` or `iterations`. Only a run without `time` can be repeated exactly."""
 
     problems = tuple(PARAMS)
     handles = ANY_GEOMETRY | {Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT}

@@ -8,7 +8,7 @@ STEP_PLACES = 1 << 24
 
 
 class DecodeConfig(NamedTuple):
-    """With every start, sample k makes the k-th possible first move, counting round."""
+    """In multistart, sample k takes feasible first move k, modulo their number."""
 
     decode_type: int = GREEDY
     # Samples, starts or the beam's width.

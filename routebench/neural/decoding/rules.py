@@ -1,4 +1,4 @@
-"""The six problems as the decoder sees them: one set of rules, and a few arrays for each.
+"""The environment: the action mask and the state update of all six problems.
 
 A vehicle has a budget (of capacity, length, or prize still due), and has `used` some of it. The
 functions below run on torch tensors and, compiled, on numbers and vectors, so the CPU and the GPU
@@ -12,6 +12,7 @@ import numpy as np
 from numba.extending import overload
 
 from routebench.common.arrays import Floats, Singles
+from routebench.common.errors import InputError
 from routebench.kernels.compiling import helper
 from routebench.neural.models.architecture import Architecture
 from routebench.problems import OP, SDVRP, SPCTSP, Instances, Metric
@@ -42,8 +43,8 @@ class Rules(NamedTuple):
     features: Singles
     need: Singles  # The room that a visit asks for,
     use: Singles  # and what it takes. This is read only once the visit is decided.
-    ceiling: Singles
-    gain: Singles
+    ceiling: Singles  # The most that may be used, with this visit.
+    gain: Singles  # The prize collected, or the penalty avoided.
     budget: Singles
     quota: Singles  # To be used before the route may end.
     unit: Singles  # Turns budget into what the network is shown.
@@ -61,16 +62,16 @@ class Rules(NamedTuple):
         return Rules(self.kind, *(array[chosen] for array in self[1:]))  # type: ignore[arg-type]
 
 
-def least(a: Any, b: Any) -> Any:
+def minimum_of(a: Any, b: Any) -> Any:
     return a.minimum(b)
 
 
-overload(least, strict=False)(lambda a, b: lambda a, b: min(a, b))
+overload(minimum_of, strict=False)(lambda a, b: lambda a, b: min(a, b))
 
 
 @helper
 def usage_after(kind: Kind, used: Any, need: Any, leg: Any) -> Any:
-    """A node is out of reach if this is above its ceiling."""
+    """The action mask excludes a node if this is above its ceiling."""
     return used + (leg if kind.spends_length else need)
 
 
@@ -82,7 +83,7 @@ def may_return(kind: Kind, at_depot: Any, used: Any, quota: Any, stuck: Any) -> 
 @helper
 def advance(kind: Kind, node: Any, used: Any, budget: Any, due: Any, leg: Any) -> tuple[Any, Any]:
     """What is used after going to `node`, and how much of what is `due` there is left."""
-    amount = least(leg if kind.spends_length else due, budget - used)
+    amount = minimum_of(leg if kind.spends_length else due, budget - used)
     return (used + amount) * ((node != 0) | (not kind.refills)), (due - amount) * kind.splits
 
 
@@ -96,14 +97,14 @@ def is_over(kind: Kind, node: Any, all_served: Any) -> Any:
     return (node == 0) if kind.has_depot and not kind.refills else all_served
 
 
-def rules_for(instances: Instances, shape: Architecture, augmentation: int = 0) -> Rules:
+def rules_for(instances: Instances, arch: Architecture, augmentation: int = 0) -> Rules:
     """`augmentation` is from 0 to 7. Each shows the network the same instances in another way."""
     coords, scale = _in_unit_square(instances)
     nothing, ones = np.zeros(coords.shape[:2], np.float32), np.ones(len(coords), np.float32)
     per_node = coords, nothing, nothing, nothing + 1, nothing
     tour = Rules(Kind(has_depot=False), *per_node, ones, 0 * ones, ones, scale)
-    rules = _specialise(instances, tour, shape.exact_loads)
-    if shape.centred and shape.has_depot:
+    rules = _specialise(instances, tour, arch.exact_loads)
+    if arch.centred and arch.has_depot:
         return rules.changed(rules.kind, features=_from_the_depot(rules, augmentation))
     if augmentation:
         return rules._replace(features=_mirrored(rules.features, augmentation))
@@ -144,6 +145,8 @@ def _from_the_depot(rules: Rules, augmentation: int) -> Singles:
 
 @singledispatch
 def _specialise(instances: Instances, rules: Rules, exact_loads: bool) -> Rules:
+    if instances.name != "tsp":
+        raise InputError(f"the decoder has no rules for {instances.name}")
     return rules
 
 

@@ -39,7 +39,7 @@ from routebench.neural.models.base import (
 # Heads start out with reaches from the whole instance down to the nearest few nodes.
 _FIRST_SLOPES = 0.0, 0.0, 0.06, 0.12, 0.25, 0.5, 1.0, 2.0
 MOMENTUM = 0.1
-# Their other names begin with ours.
+# Kool's other problem names are ours with a suffix, such as op_dist.
 _PROBLEM_NAMES = {"pctsp_stoch": "spctsp"}
 
 
@@ -74,13 +74,13 @@ class _Norm(nn.Module):
 
 
 class _Layer(nn.Module):
-    def __init__(self, shape: Architecture) -> None:
+    def __init__(self, arch: Architecture) -> None:
         super().__init__()
         self.qkv = nn.Linear(WIDTH, 3 * WIDTH, bias=False)
         self.out = nn.Linear(WIDTH, WIDTH, bias=False)
-        self.up, self.down = nn.Linear(WIDTH, shape.hidden), nn.Linear(shape.hidden, WIDTH)
-        self.norm1, self.norm2 = _Norm(shape.norm), _Norm(shape.norm)
-        if shape.distance:
+        self.up, self.down = nn.Linear(WIDTH, arch.hidden), nn.Linear(arch.hidden, WIDTH)
+        self.norm1, self.norm2 = _Norm(arch.norm), _Norm(arch.norm)
+        if arch.distance:
             self.distance = nn.Parameter(torch.tensor(_FIRST_SLOPES))
 
     def forward(self, x: Tensor, distances: Tensor | None) -> Tensor:
@@ -95,12 +95,12 @@ class _Layer(nn.Module):
 class NodeEncoder(Network):
     """From each node's features to its embedding."""
 
-    def __init__(self, shape: Architecture) -> None:
-        super().__init__(shape)
-        self.embed = nn.Linear(node_features(shape), WIDTH)
-        if shape.has_depot:
+    def __init__(self, arch: Architecture) -> None:
+        super().__init__(arch)
+        self.embed = nn.Linear(node_features(arch), WIDTH)
+        if arch.has_depot:
             self.depot = nn.Linear(2, WIDTH)
-        self.layers = nn.ModuleList(_Layer(shape) for _ in range(shape.layers))
+        self.layers = nn.ModuleList(_Layer(arch) for _ in range(arch.layers))
 
     def embeddings(self, features: Tensor) -> Tensor:
         points, distances = features[..., :2], None
@@ -117,15 +117,15 @@ class NodeEncoder(Network):
 
 
 class AttentionModel(NodeEncoder, RoutingNetwork):
-    def __init__(self, shape: Architecture) -> None:
-        super().__init__(shape)
-        shapes = shape.shapes()
+    def __init__(self, arch: Architecture) -> None:
+        super().__init__(arch)
+        shapes = arch.shapes()
         self.project = nn.Linear(WIDTH, shapes["project.weight"][0], bias=False)
         self.graph = nn.Linear(WIDTH, WIDTH, bias=False)
         self.step = nn.Parameter(torch.empty(WIDTH).uniform_(-0.5, 0.5))
         if "remaining" in shapes:
             self.remaining = nn.Parameter(torch.empty(3, WIDTH).uniform_(-0.5, 0.5))
-        if shape.distance:
+        if arch.distance:
             self.distance = nn.Parameter(torch.tensor([*_FIRST_SLOPES, 0.1]))
 
     def encode(self, features: Tensor) -> Encoded:
@@ -178,8 +178,8 @@ class AttentionModel(NodeEncoder, RoutingNetwork):
         """Remaining demand adds a term of rank one to each key and value, so neither is copied."""
         key, value = self.remaining[:2].view(2, HEADS, 1, HEAD_WIDTH)
         queries, left = queries * HEAD_WIDTH**-0.5, left[:, None]
-        shares = torch.addcmul(queries @ keys.mT + bias, queries @ key.mT, left).softmax(-1)
-        return _merge_heads(shares @ values + (shares * left).sum(-1, keepdim=True) * value)
+        weights = torch.addcmul(queries @ keys.mT + bias, queries @ key.mT, left).softmax(-1)
+        return _merge_heads(weights @ values + (weights * left).sum(-1, keepdim=True) * value)
 
     @classmethod
     def convert_checkpoint(cls, saved: Any, path: Path) -> Weights | None:
@@ -231,11 +231,11 @@ def _read_settings(checkpoint: Path) -> Architecture:
     return architecture
 
 
-def _convert(shape: Architecture, theirs: dict[str, Singles]) -> dict[str, Any]:
+def _convert(arch: Architecture, theirs: dict[str, Singles]) -> dict[str, Any]:
     """Move each tensor out of `theirs`, under our name and with the output projection folded in."""
     renamed = {"embed": "init_embed", "depot": "init_embed_depot", "graph": "project_fixed_context"}
     ours: dict[str, Any] = {}
-    for k in range(shape.layers):
+    for k in range(arch.layers):
         layer = f"embedder.layers.{k}"
         heads = [theirs.pop(f"{layer}.0.module.W_{part}") for part in ("query", "key", "val")]
         ours[f"layers.{k}.qkv.weight"] = np.stack(heads).mT.reshape(3 * WIDTH, WIDTH)
@@ -248,19 +248,19 @@ def _convert(shape: Architecture, theirs: dict[str, Singles]) -> dict[str, Any]:
             "norm2": "3.normalizer",
         }
         renamed |= {f"layers.{k}.{name}": f"{layer}.{part}" for name, part in parts.items()}
-    for name in shape.shapes():
+    for name in arch.shapes():
         module, _, tensor = name.rpartition(".")
         if module in renamed:
             ours[name] = theirs.pop(f"{renamed[module]}.{tensor}")
     back = theirs.pop("project_out.weight").T.astype(np.float64)
     keys, values, logit_keys = np.split(theirs.pop("project_node_embeddings.weight"), 3)
     context = theirs.pop("project_step_context.weight")
-    if shape.has_depot:
+    if arch.has_depot:
         queries, ours["step"] = [context[:, :-1]], context[:, -1]
     else:
         queries, ours["step"] = np.hsplit(context, 2)[::-1], context @ theirs.pop("W_placeholder")
     ours["project.weight"] = np.vstack([keys, values, back @ logit_keys, *queries])
-    if "remaining" in shape.shapes():
+    if "remaining" in arch.shapes():
         key, value, logit_key = theirs.pop("project_node_step.weight").reshape(3, WIDTH)
         ours["remaining"] = np.stack([key, value, back @ logit_key])
     return ours

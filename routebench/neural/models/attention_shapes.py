@@ -42,7 +42,7 @@ def tensor_shapes(architecture: "Architecture") -> dict[str, tuple[int, ...]]:
         "embed.weight": (WIDTH, node_features(architecture)),
         "embed.bias": (WIDTH,),
         **({"depot.weight": (WIDTH, 2), "depot.bias": (WIDTH,)} if has_depot else {}),
-        **{f"layers.{k}.{n}": shape for k in range(layers) for n, shape in layer.items()},
+        **{f"layers.{k}.{n}": arch for k in range(layers) for n, arch in layer.items()},
         "project.weight": ((5 - has_depot) * WIDTH, WIDTH),
         "graph.weight": (WIDTH, WIDTH),
         # The query of TSP's first step; otherwise that of one unit of budget left.

@@ -49,7 +49,7 @@ class RoutingNetwork(Network, ABC):
 
     @abstractmethod
     def replayed(self, encoded: Any, observation: Observation, steps: int) -> Tensor:
-        """All logits at once. The states are the `steps` of one solution, then the next one's."""
+        """Teacher forcing: all logits of one solution's `steps`, then those of the next."""
 
     @abstractmethod
     def floats_needed(self, nodes: int) -> tuple[int, int]:

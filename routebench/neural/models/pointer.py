@@ -39,8 +39,8 @@ class _Attention(nn.Module):
 
 
 class PointerNetwork(RoutingNetwork):
-    def __init__(self, shape: Architecture) -> None:
-        super().__init__(shape)
+    def __init__(self, arch: Architecture) -> None:
+        super().__init__(arch)
         self.embed = nn.Linear(2, _WIDTH, bias=False)
         self.start = nn.Parameter(torch.empty(_WIDTH).uniform_(-1, 1) * _WIDTH**-0.5)
         self.encoder, self.decoder = (nn.LSTM(_WIDTH, _WIDTH, batch_first=True) for _ in range(2))

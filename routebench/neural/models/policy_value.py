@@ -13,10 +13,10 @@ from routebench.neural.models.policy_value_shapes import MOVE_FEATURES
 
 
 class PolicyValueNetwork(Network):
-    def __init__(self, shape: Architecture) -> None:
-        super().__init__(shape)
-        hidden = shape.hidden
-        self.embed = nn.Linear(MOVE_FEATURES[shape.problem], hidden)
+    def __init__(self, arch: Architecture) -> None:
+        super().__init__(arch)
+        hidden = arch.hidden
+        self.embed = nn.Linear(MOVE_FEATURES[arch.problem], hidden)
         self.context, self.judge = (nn.Linear(2 * hidden, hidden) for _ in range(2))
         self.mix = nn.Linear(hidden, hidden, bias=False)
         self.policy, self.value = (nn.Linear(hidden, 1, bias=False) for _ in range(2))

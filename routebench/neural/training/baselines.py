@@ -24,7 +24,7 @@ _SIGNIFICANCE = 0.05
 
 
 class Baseline:
-    """As it stands, the mean of an instance's own samples (Kwon et al. 2020)."""
+    """The mean cost of an instance's samples: POMO's shared baseline (Kwon et al. 2020)."""
 
     def __init__(
         self, recipe: Recipe, network: Network, backend: TrainingBackend, group: ProcessGroup
@@ -45,14 +45,14 @@ class Baseline:
         pass
 
 
-class Standardised(Baseline):
+class StandardisedBaseline(Baseline):
     """In units of the samples' spread, so that instances of all sizes count alike."""
 
     def advantages(self, batch: Minibatch, costs: Tensor, step: int) -> Tensor:
         return super().advantages(batch, costs, step) / (costs.std(1, keepdim=True) + 1e-3)
 
 
-class Exponential(Baseline):
+class ExponentialBaseline(Baseline):
     mean = np.nan
 
     def advantages(self, batch: Minibatch, costs: Tensor, step: int) -> Tensor:
@@ -67,7 +67,7 @@ class Exponential(Baseline):
         self.mean = state["mean"].item()
 
 
-class Rollout(Exponential):
+class RolloutBaseline(ExponentialBaseline):
     """The greedy cost of the best policy so far. The first epoch has the exponential baseline."""
 
     # The frozen policy's costs on the evaluation set, which is drawn anew with each replacement.
@@ -123,12 +123,12 @@ class Rollout(Exponential):
 
 
 class _CriticNetwork(NodeEncoder):
-    def __init__(self, shape: Architecture) -> None:
-        super().__init__(shape)
+    def __init__(self, arch: Architecture) -> None:
+        super().__init__(arch)
         self.head = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, 1))
 
 
-class Critic(Baseline):
+class CriticBaseline(Baseline):
     def __init__(
         self, recipe: Recipe, network: Network, backend: TrainingBackend, group: ProcessGroup
     ) -> None:
@@ -150,10 +150,10 @@ class Critic(Baseline):
 
 
 BASELINES: dict[str, type[Baseline]] = {
-    "rollout": Rollout,
-    "exponential": Exponential,
-    "critic": Critic,
+    "rollout": RolloutBaseline,
+    "exponential": ExponentialBaseline,
+    "critic": CriticBaseline,
     "mean": Baseline,
-    "shared": Standardised,
+    "shared": StandardisedBaseline,
     "multistart": Baseline,
 }

@@ -14,7 +14,7 @@ _EXPERT_EFFORT = 20
 
 
 def search_solutions(instances: Instances, effort: int) -> Routes:
-    """`effort` is in iterations for each customer. For SPCTSP it is that of each plan, cut."""
+    """`effort` is in iterations for each customer. In SPCTSP, each plan gets a fifth of that."""
     name, share = ("reopt", 5) if instances.stochastic else ("ruin-recreate", 1)
     solver = find_solver(name)().changed(iterations=effort * instances.n // share).bind(instances)
 

@@ -116,8 +116,8 @@ class Recipe(Schedule, Architecture):
             "spctsp has no best solution to imitate; imitate on pctsp, and go on with --init": (
                 (self.algorithm, self.problem) == ("imitation", "spctsp")
             ),
-            "the Pointer Network learns from all moves, in their order": (
-                self.model == "pointer" and self.moves is not None
+            f"the {self.model} model learns from all moves, in their order": (
+                self.moves is not None and not self.family.cpu_training
             ),
             "entropy and skew are from 0 to 100": not (
                 0 <= self.entropy <= 100 and 0 <= self.skew <= 100
@@ -144,7 +144,7 @@ class Recipe(Schedule, Architecture):
         return smallest + round(span * math.pow((n - smallest) / span, 1 + self.skew))
 
     def entropy_at(self, step: int, n: int) -> float:
-        """It falls with the legs' length, and more slowly than the rate."""
+        """Scaled by √(smallest n / n), like an edge's length, and by √(rate / initial rate)."""
         return self.entropy * math.sqrt(self.sizes[0] / n * self.rate_at(step) / self.rate)
 
 

@@ -76,7 +76,7 @@ class RoutingTrainer(Trainer):
         advantages, chosen = self.baseline.advantages(batch, drawn.costs, step), None
 
         def weigh(log_probs: Tensor) -> Tensor:
-            """A move gets its own entropy bonus only. With later moves', long routes would gain."""
+            """Adding the entropy bonuses of later moves too would reward long routes."""
             surprise = -log_probs.view_as(drawn.moves).nan_to_num(neginf=0.0)
             weights = (advantages[..., None] + recipe.entropy_at(step, n) * surprise) / size
             if decode_type == MULTISTART_SAMPLE:  # The first move was not the policy's choice.
@@ -96,7 +96,7 @@ class RoutingTrainer(Trainer):
         self.baseline.end_epoch()
 
     def validate(self) -> dict[str, float]:
-        """The greedy objective, and its gap in percent to ruin-recreate's."""
+        """The greedy objective, and its gap in percent to the built-in search's."""
         model = backend_for(self.network.weights(), self.group.device.type)
         figures: dict[str, float] = {}
         for n in dict.fromkeys(self.recipe.sizes):

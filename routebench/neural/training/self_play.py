@@ -93,7 +93,7 @@ class SelfPlayTrainer(Trainer):
             rows = (starts[bucket, None] + places) * offered
             given = examples.features[rows], offered, examples.visits[rows] * offered
             features, mask, visits = (torch.as_tensor(part, device=device) for part in given)
-            probs, values = self.network(features, mask)
+            log_probs, values = self.network(features, mask)
             errors = values - torch.as_tensor(outcomes[examples.games[bucket]]).to(values)
-            total = total + errors.square().sum() - (visits * probs).sum()
+            total = total + errors.square().sum() - (visits * log_probs).sum()
         return total / max(len(positions), 1)  # type: ignore[no-any-return]

@@ -35,15 +35,15 @@ class Trainer(ABC):
 
     def start_from(self, path: Path) -> None:
         """Take over a network of this shape, which may be for a related problem."""
-        (shape, theirs), ours = load_weights(weights_file(path)), self.network.state_dict()
+        (arch, theirs), ours = load_weights(weights_file(path)), self.network.state_dict()
         wanted = asdict(self.network.architecture)
-        for name, value in network_options(asdict(shape)).items():
-            harmless = name == "exact_loads" or (name == "centred" and not shape.has_depot)
+        for name, value in network_options(asdict(arch)).items():
+            harmless = name == "exact_loads" or (name == "centred" and not arch.has_depot)
             if wanted[name] != value and not harmless:
                 raise InputError(f"{path} holds a network with {name}={value}, not {wanted[name]}")
         for name in sorted((ours.keys() | theirs.keys()) - {"remaining"}):
             if name not in theirs or name not in ours or theirs[name].shape != ours[name].shape:
-                problems = f"{shape.problem}, which does not fit {wanted['problem']}"
+                problems = f"{arch.problem}, which does not fit {wanted['problem']}"
                 raise InputError(f"{path} holds a network for {problems}")
         blank = {name: np.zeros(value.shape, np.float32) for name, value in ours.items()}
         self.network.load_state_dict({k: torch.tensor((blank | theirs)[k]) for k in ours})

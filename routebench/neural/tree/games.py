@@ -1,7 +1,7 @@
 """All that the search knows of a problem: states in numbered slots, and moves that are numbers.
 
-A game is a module with the functions below, and a NamedTuple `Game` that holds its slots and has
-`length`, the moves to a solution, and `width`, the most moves that a state offers.
+A game is a module with `new_game`, `solutions` and the functions below. Its NamedTuple `Game` holds
+the slots, `length`, the moves to a solution, and `width`, the most moves that a state offers.
 """
 
 from collections.abc import Callable

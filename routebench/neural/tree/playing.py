@@ -110,7 +110,9 @@ def _play(
             if trees[g].simulations:
                 # A rollout's mean says little, so without a network the best line is followed.
                 best = (
-                    search.most_visited(forest, g) if guided else forest.lines[g, 1, trees[g].made]
+                    search.most_visited(forest, g)
+                    if guided
+                    else forest.sequences[g, 1, trees[g].made]
                 )
                 search.advance(game, forest, g, best)
 

@@ -38,12 +38,12 @@ TREE = np.dtype(
     ]
 )
 SAME = 1e-9
-_NOISE_SHAPE = 0.3
+_DIRICHLET_ALPHA = 0.3
 _EXHAUSTED = -1.0  # In place of a prior.
 
 
 class MCTSConfig(NamedTuple):
-    exploration: float
+    c_puct: float
     # Values that differ by less than this are not magnified to fill the scale.
     least_range: float
     # Returns are ranked against the threshold. Otherwise a larger return is simply worth more.
@@ -59,7 +59,7 @@ class Forest(NamedTuple):
     nodes: Records
     edges: Records
     paths: Ints  # The edges of the simulation under way.
-    lines: Ints  # Its moves from the start, and those of the best solution.
+    sequences: Ints  # Its moves from the start, and those of the best solution.
     rngs: Words
     starts: Ints  # Where each game's rows begin in the network's batch.
     moves: Ints  # One row only.
@@ -77,7 +77,7 @@ def new_forest(game: Any, rngs: Words, simulations: int) -> Forest:
 
 @helper
 def ranked_reward(value: float, threshold: float) -> float:
-    """The ranked reward of Laterre et al. (2018)."""
+    """That of Laterre et al. (2018), except that a tie gets 0 and not a coin toss."""
     if value >= 1 or value > threshold + SAME:
         return 1.0
     return 0.0 if value >= threshold - SAME else -1.0
@@ -119,7 +119,7 @@ def simulate(
 def advance(game: Any, forest: Forest, g: int, move: int) -> None:
     tree = forest.trees[g]
     games.play(game, SLOTS * g + ROOT, move)
-    forest.lines[g, 0, tree.made], tree.made = move, tree.made + 1
+    forest.sequences[g, 0, tree.made], tree.made = move, tree.made + 1
     if tree.made == game.length:
         _record_solution(game, forest, g, SLOTS * g + ROOT)
 
@@ -154,7 +154,7 @@ def _select_leaf(game: Any, forest: Forest, g: int, config: MCTSConfig) -> bool:
         at = forest.paths[g, tree.depth] = _select(forest, g, nodes[tree.leaf], config)
         edge = forest.edges[g, at]
         games.play(game, slot, edge.move)
-        forest.lines[g, 0, tree.made + tree.depth], tree.depth = edge.move, tree.depth + 1
+        forest.sequences[g, 0, tree.made + tree.depth], tree.depth = edge.move, tree.depth + 1
         tree.leaf = edge.child = edge.child or tree.nodes
     return bool(tree.leaf == tree.nodes)
 
@@ -162,12 +162,12 @@ def _select_leaf(game: Any, forest: Forest, g: int, config: MCTSConfig) -> bool:
 @helper
 def _select(forest: Forest, g: int, node: Any, config: MCTSConfig) -> int:
     """PUCT, on the scale of the tree's own values. An untried move has its parent's mean."""
-    tree, usual = forest.trees[g], node.total / node.visits
+    tree, parent_mean = forest.trees[g], node.total / node.visits
     spread = max(tree.highest - tree.lowest, config.least_range)
-    bonus, best, chosen = np.float32(config.exploration * spread * np.sqrt(node.visits)), -np.inf, 0
+    bonus, best, chosen = np.float32(config.c_puct * spread * np.sqrt(node.visits)), -np.inf, 0
     for at in range(node.first, node.first + node.count):
         edge = forest.edges[g, at]
-        score = usual + bonus * edge.prior
+        score = parent_mean + bonus * edge.prior
         if edge.visits:
             score = edge.total / edge.visits + bonus * edge.prior / (1 + edge.visits)
         if score > best and edge.prior != _EXHAUSTED:
@@ -199,15 +199,15 @@ def _expand(game: Any, forest: Forest, g: int, workspace: Workspace, config: MCT
     for k in range(count):  # Or equally promising moves would be tried in the order of the list.
         forest.edges[g, node.first + k].prior *= 1 + 1e-3 * uniform(forest.rngs[g])
     for step in range(depth, game.length):
-        forest.lines[g, 0, step] = games.random_move(game, slot, forest.rngs[g])
-        games.play(game, slot, forest.lines[g, 0, step])
+        forest.sequences[g, 0, step] = games.random_move(game, slot, forest.rngs[g])
+        games.play(game, slot, forest.sequences[g, 0, step])
     node.total = reward(_record_solution(game, forest, g, slot), tree.threshold, config.ranked)
     return 0
 
 
 @helper
 def _set_priors(forest: Forest, g: int, workspace: Workspace) -> None:
-    """The network's priors and value for the new node, with Dirichlet noise at the root."""
+    """The network's priors and value for the new node, with roughly Dirichlet noise at the root."""
     tree, logits = forest.trees[g], workspace.logits[forest.starts[g] : forest.starts[g + 1]]
     node, peak, total = forest.nodes[g, tree.leaf], logits[0], 0.0
     edges, node.total = forest.edges[g, node.first :], workspace.values[g]
@@ -219,7 +219,7 @@ def _set_priors(forest: Forest, g: int, workspace: Workspace) -> None:
     noise, drawn = 0.0 if tree.depth else tree.noise, 1e-30
     for k in range(node.count if noise else 0):
         rng = forest.rngs[g]
-        logits[k] = -np.log(1 - uniform(rng)) * uniform(rng) ** (1 / _NOISE_SHAPE)
+        logits[k] = -np.log(1 - uniform(rng)) * uniform(rng) ** (1 / _DIRICHLET_ALPHA)
         drawn += logits[k]
     for k in range(node.count):
         edges[k].prior = edges[k].prior * ((1 - noise) / total) + logits[k] * (noise / drawn)
@@ -257,5 +257,5 @@ def _record_solution(game: Any, forest: Forest, g: int, slot: int) -> float:
         tree.best = value
         games.copy_state(game, slot, SLOTS * g + BEST)
         for step in range(game.length):
-            forest.lines[g, 1, step] = forest.lines[g, 0, step]
+            forest.sequences[g, 1, step] = forest.sequences[g, 0, step]
     return float(value)

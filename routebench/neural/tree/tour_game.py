@@ -1,6 +1,6 @@
 """TSP as a game: from node 0, to one of the nearest unvisited nodes at a time.
 
-The return is the length of a minimum spanning tree over the tour's, so that instances compare.
+The return is a minimum spanning tree's length divided by the tour's, so that instances compare.
 """
 
 from typing import NamedTuple
@@ -62,7 +62,7 @@ def play(game: Game, slot: int, move: int) -> None:
 @subroutine
 def upper_bound(game: Game, slot: int) -> float:
     """What is left of a tour is a path through the unvisited nodes, and so a spanning tree."""
-    return float(1 / max(game.travelled[slot] + _span(game, slot), 1))
+    return float(1 / max(game.travelled[slot] + _mst_bound(game, slot), 1))
 
 
 @subroutine
@@ -89,7 +89,7 @@ def random_move(game: Game, slot: int, rng: Words) -> int:
 @subroutine
 def describe(game: Game, slot: int, moves: Ints, rows: Singles) -> None:
     here, n = game.visited[slot] - 1, game.length + 1
-    bound, unit = game.travelled[slot] + _span(game, slot), n / 3
+    bound, unit = game.travelled[slot] + _mst_bound(game, slot), n / 3
     for k in range(len(moves)):
         place, row = moves[k], rows[k]
         leg, (near, second, far, mean) = _leg(game, slot, here, place), _spread(game, slot, place)
@@ -148,13 +148,13 @@ def _detour(game: Game, slot: int, place: int) -> float:
 def _tree_without(game: Game, slot: int, place: int) -> float:
     tour, here = game.tours[slot], game.visited[slot]
     tour[here], tour[place], game.visited[slot] = tour[place], tour[here], here + 1
-    length = _span(game, slot)
+    length = _mst_bound(game, slot)
     tour[here], tour[place], game.visited[slot] = tour[place], tour[here], here
     return length
 
 
 @subroutine
-def _span(game: Game, slot: int) -> float:
+def _mst_bound(game: Game, slot: int) -> float:
     """Prim's tree over the start and the unvisited nodes, and the shortest leg that leads to it."""
     here, newest = game.visited[slot] - 1, 0
     count, entry = game.length - here, np.inf
@@ -181,4 +181,4 @@ def _span(game: Game, slot: int) -> float:
 @kernel
 def _normalise(game: Game) -> None:
     for row in range(len(game.legs)):
-        game.legs[row] /= _span(game, row * game.slots_each) or 1.0
+        game.legs[row] /= _mst_bound(game, row * game.slots_each) or 1.0

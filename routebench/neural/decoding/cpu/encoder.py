@@ -28,14 +28,14 @@ class _Layer(NamedTuple):
 
 class Encoder:
     def __init__(self, layout: WeightLayout, packer: Packer) -> None:
-        self._shape = layout.shape
-        self._layers = [_pack_layer(layout, k, packer) for k in range(self._shape.layers)]
+        self._arch = layout.arch
+        self._layers = [_pack_layer(layout, k, packer) for k in range(self._arch.layers)]
 
     def embeddings(self, features: Singles) -> Singles:
         """A row for each node."""
-        shape, nodes = self._shape, features.shape[1]
-        x, points = basis_of(shape, features), points_of(features, shape.distance)
-        norm, hidden = NORMS.index(shape.norm), empty_array(1, 1, TILE, WORD)
+        arch, nodes = self._arch, features.shape[1]
+        x, points = basis_of(arch, features), points_of(features, arch.distance)
+        norm, hidden = NORMS.index(arch.norm), empty_array(1, 1, TILE, WORD)
         for k, layer in enumerate(self._layers):
             qkv = empty_array(layers.instances_tile(nodes), len(layer.qkv.bias))
             mixed = empty_array(len(x), WIDTH if k else x.shape[1] * HEADS)
@@ -61,7 +61,7 @@ def points_of(features: Singles, sloped: bool) -> Singles:
 def _pack_layer(layout: WeightLayout, k: int, packer: Packer) -> _Layer:
     qkv, slopes, out, up, down = layout.layer(k)
     norm1, norm2 = (_scaling(layout, f"layers.{k}.norm{place}") for place in "12")
-    folded = k == 0 and layout.shape.norm == "batch"
+    folded = k == 0 and layout.arch.norm == "batch"
     if folded:
         out = out.scaled(*norm1)
         up = out.then(up)
@@ -71,7 +71,7 @@ def _pack_layer(layout: WeightLayout, k: int, packer: Packer) -> _Layer:
 
 def _scaling(layout: WeightLayout, norm: str) -> Singles:
     own = layout.tensors
-    if layout.shape.norm != "batch":
+    if layout.arch.norm != "batch":
         return aligned_copy([own[f"{norm}.weight"], own[f"{norm}.bias"]])
     statistics = own[f"{norm}.running_mean"], own[f"{norm}.running_var"]
     return aligned_copy(layout.scaling(norm, *statistics))

@@ -75,7 +75,7 @@ class DecoderWeights(NamedTuple):
 
 
 class WeightLayout(NamedTuple):
-    shape: Architecture
+    arch: Architecture
     tensors: Mapping[str, Array]
     library: Any
 
@@ -98,7 +98,7 @@ class WeightLayout(NamedTuple):
             step=self._interleaved(self.tensors["step"], _SCORE),
             remaining=self._interleaved(self._optional("remaining", 3 * WIDTH), *_PART_FACTORS),
             slopes=-slopes * self.library.asarray([LOG2_E] * HEADS + [LOGIT]),
-            shortcut=np.float32(self.shape.shortcut / _SCORE),
+            shortcut=np.float32(self.arch.shortcut / _SCORE),
         )
 
     def scaling(self, norm: str, mean: Array, variance: Array) -> tuple[Array, Array]:
@@ -122,10 +122,10 @@ class WeightLayout(NamedTuple):
         """A row for each number of the basis, and one for a constant."""
         (matrix, bias), xp = self._affine("embed"), self.library
         rows = [matrix]
-        if self.shape.has_depot:
+        if self.arch.has_depot:
             depot = self._affine("depot")
             rows += [depot.matrix, (depot.bias - bias)[None]]
-        spare = xp.zeros((_basis_size(self.shape) - sum(map(len, rows)), WIDTH))
+        spare = xp.zeros((_basis_size(self.arch) - sum(map(len, rows)), WIDTH))
         return xp.concatenate([*rows, spare, bias[None]])
 
     def _affine(self, name: str) -> Affine:
@@ -142,16 +142,16 @@ class WeightLayout(NamedTuple):
         return (parts * scales[:, None, None]).reshape(array.shape)
 
 
-def basis_of(shape: Architecture, features: Singles) -> Singles:
+def basis_of(arch: Architecture, features: Singles) -> Singles:
     """A row for each node: a customer's features, or beside those the depot's position and a 1."""
-    basis = np.zeros((*features.shape[:2], _basis_size(shape)), np.float32)
-    customers, own = slice(int(shape.has_depot), None), node_features(shape)
+    basis = np.zeros((*features.shape[:2], _basis_size(arch)), np.float32)
+    customers, own = slice(int(arch.has_depot), None), node_features(arch)
     basis[:, customers, :own] = features[:, customers]
-    if shape.has_depot:
+    if arch.has_depot:
         basis[:, 0, own : own + 2], basis[:, 0, own + 2] = features[:, 0, :2], 1
     return basis.reshape(-1, basis.shape[2])
 
 
-def _basis_size(shape: Architecture) -> int:
+def _basis_size(arch: Architecture) -> int:
     """Even, since attention takes channels in pairs."""
-    return (node_features(shape) + 3 * shape.has_depot + 1) // 2 * 2
+    return (node_features(arch) + 3 * arch.has_depot + 1) // 2 * 2

@@ -40,8 +40,8 @@ def rollout(
             ranks = observation.action_mask.cumsum(-1)
             nodes = (ranks <= numbers[:, None] % ranks[..., -1:]).sum(-1)
         elif config.decode_type in (SAMPLE, MULTISTART_SAMPLE):
-            shares = _uniform_at(streams, numbers * STEP_PLACES + step)
-            nodes = _drawn((logits_of(observation) / config.temperature).softmax(-1), shares)
+            uniforms = _uniform_at(streams, numbers * STEP_PLACES + step)
+            nodes = _sample((logits_of(observation) / config.temperature).softmax(-1), uniforms)
         else:
             nodes = logits_of(observation).argmax(-1)
         moves.append(state.move(nodes).int())
@@ -50,10 +50,10 @@ def rollout(
     return functional.pad(torch.stack(moves, -1), (0, steps - len(moves)), value=END), state.cost
 
 
-def _drawn(probs: Tensor, shares: Tensor) -> Tensor:
+def _sample(probs: Tensor, uniforms: Tensor) -> Tensor:
     # A parallel running sum may wobble in its last bit, so impossible moves are ruled out again.
     sums = probs.cumsum(-1) * (probs > 0)
-    return (sums > shares[..., None] * sums.amax(-1, keepdim=True)).byte().argmax(-1)
+    return (sums > uniforms[..., None] * sums.amax(-1, keepdim=True)).byte().argmax(-1)
 
 
 def _uniform_at(streams: Tensor, places: Tensor) -> Tensor:
