@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
@@ -28,15 +28,16 @@ lint: $(VENV)/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(VENV)/.run: setup.cfg constraints.txt
-	$(PYTHON) -m venv $(VENV)
+$(VENV)/.run: setup.cfg constraints.txt .python-version
+	@$(BIN)/python -V 2>/dev/null | grep -qF "$$($(PYTHON) -V)" || $(PYTHON) -m venv --clear $(VENV)
 	$(INSTALL) -e .
 	@echo "Adding outside solvers under their own terms: HGS and PyVRP (MIT), LKH (research and"
 	@echo "non-commercial use only), Gurobi (a size-limited licence, not for production)."
 	@for extra in hgs lkh gurobi; do \
-	  $(INSTALL) --only-binary hygese,pyvrp,lkhpy,gurobipy -e ".[$$extra]" \
+	  $(INSTALL) --only-binary pyvrp,gurobipy -e ".[$$extra]" \
 	    || echo "$$extra has no wheel for this platform, and is left out."; \
 	done
+	@for solver in hgs lkh; do $(BIN)/routebench install $$solver || true; done
 	@touch $@
 
 $(VENV)/.test: $(VENV)/.run

@@ -2,24 +2,25 @@
 
 from dataclasses import dataclass
 
-from routebench.solver.interface import ANY_GEOMETRY, Group, Problem, Solver
+from routebench.problems import Batch
+from routebench.solver.interface import ANY_GEOMETRY, Group, Solver
 
 
 @dataclass(kw_only=True)
-class CompiledSolver(Solver[Problem]):
+class CompiledSolver[Problem: Batch](Solver[Problem]):
     handles = ANY_GEOMETRY
     batched = True
     threaded = True
 
 
 @dataclass(kw_only=True)
-class Construction(CompiledSolver[Problem]):
+class Construction[Problem: Batch](CompiledSolver[Problem]):
     def group(self) -> Group:
         return Group.CONSTRUCTION
 
 
 @dataclass(kw_only=True)
-class BestOfMany(CompiledSolver[Problem]):
+class BestOfMany[Problem: Batch](CompiledSolver[Problem]):
     """A construction that is plain with one sample, and randomised with more."""
 
     samples: int = 1

@@ -10,13 +10,13 @@ import time
 from unittest.mock import patch
 
 import gurobipy
-import hygese
 import pyvrp
 from measuring import conclude, hold, measured, show
 from ortools.constraint_solver import pywrapcp
 
 from routebench import InstanceSet
 from routebench.baselines.external import concorde, lkh
+from routebench.baselines.external.hgs import import_hygese
 from routebench.solver.spec import parse_specs
 
 # The solver's own entry point, and a long and a short solve: problem, n, SPEC and instances.
@@ -31,7 +31,7 @@ CASES = [
         ("tsp", 20, "ortools", 100),
     ),
     (
-        hygese.Solver,
+        import_hygese().Solver,
         "solve_cvrp",
         ("cvrp", 100, "hgs:time=1.5", 3),
         ("cvrp", 20, "hgs:time=0.02", 50),

@@ -16,13 +16,13 @@ from typing import ClassVar, Self
 import numpy as np
 
 from routebench.common.errors import NoSolution, Skip
-from routebench.problems import Instances, Routes, Solutions
+from routebench.problems import Batch, Instances, Routes, Solutions
 from routebench.problems.deliveries import Deliveries
-from routebench.solver.interface import Answer, Group, Problem, Solver
+from routebench.solver.interface import Answer, Group, Solver
 
 
 @dataclass(kw_only=True)
-class Adapter(Solver[Problem]):
+class Adapter[Problem: Batch](Solver[Problem]):
     # The distribution that holds the solver, and the extra of ours that installs it.
     package: ClassVar[str] = ""
     extra: ClassVar[str] = ""

@@ -1,6 +1,10 @@
 """Hybrid genetic search for CVRP (Vidal 2022), through hygese."""
 
+import sys
 from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,9 +14,18 @@ from routebench.problems.routes import join_routes
 
 from .adapter import Adapter, seconds_until
 from .scaling import Scale, fleet_size, scaled_loads, useful_distances
+from .wheels import Wheel
 
+WHEEL = Wheel("hgs", "hygese", "0.1.0", python="3.13")
 # HGS takes real numbers, but only from 0.1 to 100,000, and ignores an excess below 1e-5.
 _LONGEST, _LOAD_TOP, _LOAD_UNITS = 2000.0, 1e5, 4e6
+
+
+def import_hygese() -> Any:
+    """It is plain Python, which calls a C library through ctypes."""
+    if str(WHEEL.folder) not in sys.path:
+        sys.path.insert(0, str(WHEEL.folder))
+    return import_module("hygese")
 
 
 @dataclass(kw_only=True)
@@ -22,16 +35,22 @@ class HGS(Adapter[CVRP]):
     problems = ("cvrp",)
     handles = frozenset({Trait.NO_COORDINATES, Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT})
     max_n = 10_000
-    package, extra = "hygese", "hgs"
 
     time: float | None = None
     iterations: int | None = None
     seed: int = 1
 
-    def solve_one(self, instance: CVRP, deadline: float) -> Routes:
-        import hygese
+    @classmethod
+    def install(cls) -> Path:
+        return WHEEL.install()
 
-        matrix = useful_distances(instance)
+    def bind(self, instances: CVRP) -> Self:
+        bound = self.changed()
+        bound.build = WHEEL.require()
+        return bound
+
+    def solve_one(self, instance: CVRP, deadline: float) -> Routes:
+        hygese, matrix = import_hygese(), useful_distances(instance)
         factor = Scale.fitting(matrix.max(), _LONGEST).factor
         demand, capacity = scaled_loads(instance, _LOAD_UNITS)
         unit = (

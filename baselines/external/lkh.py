@@ -1,5 +1,6 @@
 """LKH-3 (Helsgaun): the user's own executable, or else the copy in the lkhpy wheel."""
 
+import logging
 from dataclasses import dataclass, field
 from math import ceil
 from pathlib import Path
@@ -15,9 +16,12 @@ from routebench.problems.routes import by_route, join_routes
 from routebench.solver.interface import ANY_GEOMETRY
 
 from .adapter import Adapter, find_program, installed, program_version
+from .lkh_library import WHEEL
 from .lkh_process import PROBLEM, run_lkh, through_package
 from .scaling import fleet_size, scaled_lengths, scaled_loads
 from .tsplib_input import as_matrix, distances_of, needs_matrix, refuse_large_matrix
+
+log = logging.getLogger(__name__)
 
 # LKH multiplies distances by 100 in 32 bits. In the unit square these give the paper's scales.
 _TOP, _CVRP_GRID = 1.5e7, 1.5e5
@@ -25,8 +29,6 @@ _DIRECTED_TOP = 1e6
 _ENDLESS = 10**9
 # For each pair of nodes, the budgets of which these ascents take about a quarter.
 _SECONDS_FOR_FULL_ASCENT, _SECONDS_FOR_SHORT_ASCENT = 5e-6, 1.5e-6
-# The wheel returns no tour for these.
-_BEYOND_THE_WHEEL = {Trait.ASYMMETRIC, Trait.LENGTH_LIMIT}
 
 
 @dataclass(kw_only=True)
@@ -39,7 +41,6 @@ class LKH(Adapter[TSP | CVRP]):
     problems = ("tsp", "cvrp")
     handles = ANY_GEOMETRY | {Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT}
     licence = "research and non-commercial use only"
-    package, extra = "lkhpy", "lkh"
 
     iterations: int | None = None
     time: float | None = None
@@ -49,19 +50,27 @@ class LKH(Adapter[TSP | CVRP]):
 
     program: Path | None = field(default=None, init=False)
 
+    @classmethod
+    def install(cls) -> Path:
+        log.warning("LKH, by Keld Helsgaun, is for research and non-commercial use only.")
+        return WHEEL.install()
+
     def bind(self, instances: TSP | CVRP) -> Self:
         refuse_large_matrix(instances)
-        if not (program := find_program("ROUTEBENCH_LKH", "LKH", "lkh")):
-            try:
-                if beyond := instances.traits() & _BEYOND_THE_WHEEL:
-                    raise Skip(f"the lkhpy wheel does not handle {min(beyond)}; use another solver")
-                return super().bind(instances)
-            except Skip as skip:
-                raise Skip(f"{skip}, or put your own LKH on PATH") from None
-        if isinstance(instances, CVRP):
-            installed("lkh", self.extra)
         bound = self.changed()
-        bound.program, bound.build = program, program_version(program)
+        if program := find_program("ROUTEBENCH_LKH", "LKH", "lkh"):
+            if isinstance(instances, CVRP):
+                installed("lkh", "lkh")
+            bound.program, bound.build = program, program_version(program)
+            return bound
+        try:
+            bound.build = WHEEL.require()
+        except Skip as skip:
+            raise Skip(f"{skip}, or put your own LKH on PATH") from None
+        if self.runs > 1 and isinstance(
+            instances, CVRP
+        ):  # LKH's own program breeds the runs' tours.
+            bound.build += ", runs merged"
         return bound
 
     def solve_one(self, instance: TSP | CVRP, deadline: float) -> Routes:

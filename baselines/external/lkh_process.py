@@ -1,6 +1,5 @@
 """Running LKH on the files in a folder: an executable, or the copy in the lkhpy wheel."""
 
-import json
 import multiprocessing
 import os
 import signal
@@ -10,15 +9,15 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from routebench.formats.sections import Sections
 from routebench.problems import Instances
 from routebench.problems.routes import join_routes
 
+from . import lkh_library
+
 PROBLEM, _SETTINGS, _PRINTED = "problem", "settings", "printed"
-# The best tour so far, the last one, and what the wheel returns in its place.
-_INCUMBENT, _TOUR, _ANSWER = "incumbent", "tour", "answer"
+# The best tour so far, and the last one.
+_INCUMBENT, _TOUR = "incumbent", "tour"
 _POLL_SECONDS = 0.002
 
 
@@ -36,17 +35,13 @@ def run_lkh(
     (folder / _SETTINGS).write_text("\n".join([*lines, ""]))
     # LKH keeps state in globals and exits on errors, so the wheel too gets a process of its own.
     if program is None:
-        import LKHpy  # noqa: F401
+        lkh_library.library()
     process = multiprocessing.get_context("fork").Process(
         target=_become_lkh, args=(program, folder)
     )
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         process.start()
     was_stopped = _wait(process, folder / _INCUMBENT, deadline)
-    if not was_stopped and (folder / _ANSWER).exists():
-        tour: list[int] = json.loads((folder / _ANSWER).read_text())
-        start = tour.index(0) if instance.has_depot and 0 in tour else 0
-        return tour[start:] + tour[:start] if instance.has_depot else tour[: instance.nodes]
     if _is_whole(result := folder / (_INCUMBENT if was_stopped else _TOUR)):
         nodes = Sections(result.read_text()).listed("TOUR_SECTION")
         return [node - 1 if node <= instance.nodes else 0 for node in nodes]
@@ -79,9 +74,7 @@ def _become_lkh(program: Path | None, folder: Path) -> None:
     os.dup2(printed, 2)
     if program:
         os.execv(program, [str(program), _SETTINGS])
-    import LKHpy
-
-    Path(_ANSWER).write_text(json.dumps(np.ravel(LKHpy.par_file(_SETTINGS)).tolist()))
+    lkh_library.solve(_SETTINGS)
 
 
 def _wait(process: Any, incumbent: Path, deadline: float) -> bool:

@@ -109,7 +109,7 @@ def _require_prize(model: Any, instance: PCTSP) -> None:
 
 
 def _skip_prices(instance: OP | PCTSP, lengths: Lengths) -> Any:
-    longest = 2.0 * max(lengths.matrix.max(), 1) * instance.nodes
+    longest = 2.0 * max(int(lengths.matrix.max()), 1) * instance.nodes
     if isinstance(instance, PCTSP):
         return np.minimum(lengths.scale.nearest(instance.penalty[0]), int(longest))
     # Length is kept as a cost, since it leads the search to tours with room for more.

@@ -24,9 +24,9 @@ def solvers(names: tuple[str, ...]) -> None:
 
 
 @click.command()
-@click.argument("name", metavar="concorde|am-weights")
+@click.argument("name", metavar="lkh|hgs|concorde|am-weights")
 def install(name: str) -> None:
-    """Build Concorde, or download the paper's weights, into the cache."""
+    """Put a solver that pip cannot install, or the paper's weights, into the cache."""
     from routebench.api.inventory import install
 
     deliver(f"{name} is installed at {install(name)}\n")

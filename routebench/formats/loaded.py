@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,6 @@ PACKING_CONVENTION = "in the boxes' own units, with the last axis up"
 MATRIX_SUFFIX = ".matrix.csv"
 
 NodeId = int | str
-Kind = TypeVar("Kind", bound=Batch, covariant=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +47,7 @@ class ReadOptions:
 
 
 @dataclass(frozen=True)
-class Loaded(Generic[Kind]):
+class Loaded[Kind: Batch]:
     """A file's instances. The lists say what the file calls each of our nodes or boxes."""
 
     instances: Kind

@@ -29,7 +29,7 @@ def _xray(speeds: tuple[float, float, float]) -> Callable[[Floats, Floats], Floa
     def turning_time(a: Floats, b: Floats) -> Floats:
         angles = np.abs(a - b)
         angles[:, 0] = np.minimum(angles[:, 0], np.abs(angles[:, 0] - 360))
-        return 100 * np.max(angles / speeds, axis=1)  # type: ignore[no-any-return]
+        return 100 * np.max(angles / speeds, axis=1)
 
     return turning_time
 

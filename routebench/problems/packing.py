@@ -178,7 +178,7 @@ class Packing(Batch):
 def surface(extents: Floats) -> Floats:
     """Half the perimeter of a rectangle, or half the surface of a box."""
     sides: Floats = extents if extents.shape[-1] == 2 else extents * np.roll(extents, 1, axis=-1)
-    return sides.sum(axis=-1)  # type: ignore[no-any-return]
+    return sides.sum(axis=-1)
 
 
 def _contacts(low: Floats, high: Floats, slack: Floats) -> np.ndarray:

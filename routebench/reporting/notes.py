@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import isnan
-from typing import TypeVar
 
 from routebench.common.defaults import TEST_SEED
 from routebench.common.wording import counted, duration, some
@@ -11,8 +10,6 @@ from routebench.datasets.dataset import Source
 from routebench.problems import PROBLEMS
 from routebench.reporting.summary import Cell
 from routebench.reporting.view import Block
-
-Key = TypeVar("Key")
 
 
 def title_of(source: Source) -> str:
@@ -24,7 +21,7 @@ def name_of(source: Source) -> str:
     return title_of(source) + (f" n={source.n}" if source.n else "")
 
 
-def grouped(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, list[Cell]]:
+def grouped[Key](cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, list[Cell]]:
     groups = defaultdict(list)
     for cell in cells:
         groups[key(cell)].append(cell)

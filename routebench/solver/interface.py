@@ -5,13 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from routebench.common.errors import InputError, Skip
 from routebench.datasets.generated import tiny_instances
 from routebench.problems import Batch, Solutions, Trait
-
-Problem = TypeVar("Problem", bound=Batch)
 
 # The keys that mean the same for every solver, each with a value small enough for a trial.
 BUDGETS = {"time": 0.05, "iterations": 20, "samples": 16, "width": 2, "simulations": 2}
@@ -43,7 +41,7 @@ class Answer:
 
 
 @dataclass(kw_only=True)
-class Solver(ABC, Generic[Problem]):
+class Solver[Problem: Batch](ABC):
     """A subclass is a dataclass whose fields are the parameters of its SPEC."""
 
     problems: ClassVar[tuple[str, ...]]

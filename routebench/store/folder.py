@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from uuid import uuid4
 
 import numpy as np
@@ -29,7 +29,6 @@ from routebench.store.schema import FORMAT_VERSION, SCHEMA, Header, Results
 
 log = logging.getLogger(__name__)
 
-Found = TypeVar("Found")
 
 _IDENTITY = ("digest", "status", "finished")
 _SMALL_PIECE_BYTES = 1 << 21
@@ -165,7 +164,9 @@ class Store:
 
         return [piece for folder in sorted(folders) for piece in self._each(folder, read) if piece]
 
-    def _each(self, folder: Path, read: Callable[[Path, pq.ParquetFile], Found]) -> list[Found]:
+    def _each[Found](
+        self, folder: Path, read: Callable[[Path, pq.ParquetFile], Found]
+    ) -> list[Found]:
         while True:
             paths = sorted(folder.glob("*.parquet"))
             try:
@@ -174,7 +175,7 @@ class Store:
                 if any(map(Path.is_symlink, paths)):
                     raise
 
-    def _undamaged(
+    def _undamaged[Found](
         self, paths: list[Path], read: Callable[[Path, pq.ParquetFile], Found]
     ) -> Iterator[Found]:
         for path in paths:

@@ -7,12 +7,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise, starmap
-from typing import TypeVar
 
 import numpy as np
 import torch
 
-Result = TypeVar("Result")
 _MOST_THREADS = 1024
 _lent = ContextVar("lent", default=0)
 
@@ -29,7 +27,7 @@ def kernel_threads() -> Iterator[None]:
         _lent.reset(token)
 
 
-def map_slices(work: Callable[[slice], Result], count: int) -> list[Result]:
+def map_slices[Result](work: Callable[[slice], Result], count: int) -> list[Result]:
     """Call `work` on a slice of the rows for each thread."""
     threads = min(max(torch.get_num_threads(), _lent.get()), count)
     first, *others = starmap(slice, pairwise(count * k // threads for k in range(threads + 1)))
