@@ -1,6 +1,7 @@
 """Weights on disk: safetensors with the architecture in the header, or torch checkpoints."""
 
 import hashlib
+import io
 import json
 from contextlib import suppress
 from dataclasses import asdict
@@ -92,8 +93,13 @@ def load_checkpoint(path: Path) -> Weights:
     """A torch checkpoint of a model's authors, converted by the family that recognises it."""
     import torch
 
+    from routebench.neural.legacy_checkpoints import load_legacy
+
     try:
-        saved = torch.load(path, map_location="cpu", weights_only=True)
+        if (content := path.read_bytes()).startswith(b"PK"):  # A zip file.
+            saved = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+        else:
+            saved = load_legacy(content)
     except Exception as error:  # torch raises many kinds, depending on where the file goes wrong.
         raise InputError(f"{path} is damaged, or holds more than plain tensors") from error
     for family in FAMILIES.values():

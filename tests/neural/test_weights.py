@@ -12,6 +12,7 @@ import torch
 from routebench import InputError, InstanceSet, Skip
 from routebench.datasets.generated import tiny_instances
 from routebench.neural import published, weights
+from routebench.neural.legacy_checkpoints import load_legacy
 from support import bound, objectives, shared
 
 
@@ -37,7 +38,7 @@ def test_weights_for_another_problem_are_refused_by_name(checkpoint):
     ],
 )
 def test_loading_is_strict(checkpoint, change, cause):
-    saved = torch.load(checkpoint, weights_only=True)
+    saved = load_legacy(checkpoint.read_bytes())
     change(saved["model"])
     torch.save(saved, checkpoint)
     with pytest.raises(InputError, match=cause):
@@ -58,12 +59,24 @@ def test_a_checkpoint_is_read_anew_when_its_settings_change(checkpoint):
     assert weights.load_weights(checkpoint).architecture.problem == "op"
 
 
-def test_a_checkpoint_cannot_run_code(checkpoint):
+def test_the_old_format_is_read_as_torch_wrote_it(checkpoint):
+    whole = torch.arange(24.0).view(2, 3, 4)
+    saved = {"whole": whole, "part": whole[1].T, "count": torch.tensor(7), "none": torch.ones(0)}
+    torch.save(saved, checkpoint, _use_new_zipfile_serialization=False)
+    content = checkpoint.read_bytes()
+    torch.testing.assert_close(load_legacy(content), saved, rtol=0, atol=0)
+    checkpoint.write_bytes(content[:-4])
+    with pytest.raises(InputError, match="damaged"):
+        weights.load_weights(checkpoint)
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_checkpoint_cannot_run_code(checkpoint, zipped):
     class Trap:
         def __reduce__(self):
             return os.mkdir, ("sprung",)
 
-    torch.save({"model": Trap()}, checkpoint)
+    torch.save({"model": Trap()}, checkpoint, _use_new_zipfile_serialization=zipped)
     with pytest.raises(InputError, match="more than plain tensors"):
         weights.load_weights(checkpoint)
     assert not Path("sprung").exists()

@@ -1,0 +1,72 @@
+"""The checkpoint format of torch before 1.6, which Kool et al. published their weights in.
+
+Today's torch reads it only by running whatever code the file names.
+"""
+
+import io
+import pickle
+from collections import OrderedDict
+from math import prod
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_STORAGES = {
+    "FloatStorage": torch.float32,
+    "DoubleStorage": torch.float64,
+    "HalfStorage": torch.float16,
+    "LongStorage": torch.int64,
+    "ByteStorage": torch.uint8,
+}
+
+
+class _Unpickler(pickle.Unpickler):
+    """It builds containers and tensors, and nothing else."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.storages: dict[str, Tensor] = {}
+        self._bytes_left = len(file.getbuffer())
+
+    def find_class(self, module: str, name: str) -> Any:
+        match module, name:
+            case "collections", "OrderedDict":
+                return OrderedDict
+            case "torch._utils", "_rebuild_tensor" | "_rebuild_tensor_v2":
+                return lambda *arguments: _tensor(*arguments)  # New, since a pickle can alter it.
+            case "torch", _ if name in _STORAGES:
+                return _STORAGES[name]
+        raise pickle.UnpicklingError(f"{module}.{name} is no tensor")
+
+    def persistent_load(self, pid: Any) -> Tensor:
+        _, dtype, key, _, size, view = pid
+        if key not in self.storages:
+            self._bytes_left -= size * dtype.itemsize
+            if view is not None or self._bytes_left < 0:
+                raise pickle.UnpicklingError("a tensor's data is not in the file")
+            self.storages[key] = torch.full((size,), 0, dtype=dtype)
+        return self.storages[key]
+
+
+def _tensor(storage: Tensor, offset: int, shape: Any, strides: Any, *_: Any) -> Tensor:
+    if prod(shape) > len(storage):
+        raise pickle.UnpicklingError("a tensor is larger than its data")
+    return storage.as_strided(shape, strides, offset)
+
+
+def load_legacy(content: bytes) -> Any:
+    """Three pickles of header, the object, its storages' keys, and then each storage's bytes."""
+    file = io.BytesIO(content)
+    for _ in range(3):
+        _Unpickler(file).load()
+    reader = _Unpickler(file)
+    saved = reader.load()
+    for key in _Unpickler(file).load():
+        storage = reader.storages.pop(key)
+        file.read(8)  # Its length, again.
+        if file.readinto(storage.numpy().data) != storage.nbytes:
+            raise pickle.UnpicklingError("the file ends early")
+    if reader.storages:
+        raise pickle.UnpicklingError("a tensor's data is not in the file")
+    return saved
