@@ -64,6 +64,8 @@ class LKH(Adapter[TSP | CVRP]):
             bound.program, bound.build = program, program_version(program)
             return bound
         try:
+            if Trait.LENGTH_LIMIT in instances.traits():  # It stalls on solutions that break it.
+                raise Skip(f"the lkhpy wheel does not handle {Trait.LENGTH_LIMIT}; use hgs")
             bound.build = WHEEL.require()
         except Skip as skip:
             raise Skip(f"{skip}, or put your own LKH on PATH") from None

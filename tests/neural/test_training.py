@@ -118,7 +118,9 @@ def test_a_short_run_improves_the_validation_cost(way):
 
 @pytest.mark.parametrize("way", [WAYS[0], WAYS[2], WAYS[4], WAYS[6], WAYS[8]], ids=str)
 def test_plain_torch_learns_too_as_it_must_on_a_gpu(way, monkeypatch):
-    torch_only = replace(FAMILIES["attention"], cpu_decoding=None, cpu_training=None)
+    torch_only = replace(
+        FAMILIES["attention"], cpu_decoding=None, cpu_training="training.tensors:TensorTraining"
+    )
     monkeypatch.setitem(FAMILIES, "attention", torch_only)
     untrained = train(output="untrained", epochs=1, steps=1, **way | {"rate": 1e-9})
     trained = train(epochs=2, steps=100, **way)
