@@ -19,8 +19,8 @@ wheel: $(VENV)/.run
 	.ci/try-wheel $(BIN)/python
 
 cuda: $(VENV)/.test
-	$(BIN)/pytest tests/neural -k cuda
-	$(BIN)/python benchmarks/decoding.py --device cuda
+	$(BIN)/pytest tests/neural/test_cuda.py
+	$(BIN)/python benchmarks/gpu.py
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .

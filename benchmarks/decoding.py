@@ -1,6 +1,6 @@
 """The attention model's decoding beside rl4co's: equal weights, instances and threads.
 
-python benchmarks/decoding.py [--n N] [--problem P] [--device cuda]
+python benchmarks/decoding.py [--n N] [--problem P]
 """
 
 import subprocess
@@ -13,16 +13,13 @@ import click
 import numpy as np
 import psutil
 from measuring import conclude, hold, measured, show
-from peer import RL4CO, in_their_names
+from peer import RL4CO, handed_over
 
-import routebench
 from routebench import InstanceSet
 from routebench.datasets.generated import PAPER_PROBLEMS
 from routebench.kernels.processor import HAS_BFLOAT16
 from routebench.neural.decoding.cpu.backend import CompiledBackend
 from routebench.neural.decoding.rules import rules_for
-from routebench.neural.weights import load_weights
-from routebench.solver.spec import parse_specs
 
 # Nothing was tuned on this seed.
 SEED = 9001
@@ -33,18 +30,13 @@ SAMPLES = {20: 1280, 100: 1280, 500: 128}
 @click.command(help=__doc__)
 @click.option("--n", "sizes", type=click.Choice(list(SAMPLES)), multiple=True)
 @click.option("--problem", "problems", type=click.Choice(PAPER_PROBLEMS), multiple=True)
-@click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu")
-def main(sizes, problems, device):
+def main(sizes, problems):
     peer = RL4CO()
     for n in sizes or SAMPLES:
         for problem in problems or PAPER_PROBLEMS:
             with TemporaryDirectory() as folder:
-                beside_rl4co(peer, InstanceSet(problem, n, SEED), Path(folder), device)
-    if device == "cuda":
-        for solver, target in (("am-greedy", 0.5), ("am-sampling", 60)):
-            seconds = 10_000 * each(InstanceSet("cvrp", 100), solver, 10_000, device=device)[0]
-            hold(f"10,000 of cvrp100, {solver}: seconds", seconds, "<", target)
-    elif 100 in (sizes or SAMPLES):
+                beside_rl4co(peer, InstanceSet(problem, n, SEED), Path(folder))
+    if 100 in (sizes or SAMPLES):
         scaling_and_memory()
     conclude()
 
@@ -54,22 +46,19 @@ def each(instances, solver, count, **options):
     return frame["wall_seconds"].mean(), frame["objective"].to_numpy()
 
 
-def beside_rl4co(peer, instances, folder, device):
+def beside_rl4co(peer, instances, folder):
     problem, n = instances.problem, instances.n
-    count = min(100_000 // n, 2048) * (1 if device == "cpu" else 8)
-    weights = load_weights(parse_specs("am-greedy")[0].bind(instances.first(1)).solver.file)
-    np.savez(folder / "weights.npz", **in_their_names(weights))
-    routebench.generate(instances, folder / "instances.npz", count)
-    files = {name: folder / f"{name}.npz" for name in ("weights", "instances")}
+    count = min(100_000 // n, 2048)
+    weights, files = handed_over(instances, count, folder)
     sampled = () if problem == "spctsp" else (SAMPLES[n],)
     for samples in (1, *sampled):
         sizes = [4**k * max(1, 3200 // (n * samples)) for k in range(7)]
         request = {"samples": samples, "batches": [size for size in sizes if size <= count]}
         theirs = peer.ask(
-            "decode", problem=problem, n=n, threads=1, device=device, **files, **request
+            "decode", problem=problem, n=n, threads=1, device="cpu", **files, **request
         )
         solver = "am-greedy" if samples == 1 else f"am-sampling:samples={samples}"
-        ours, found = each(instances, solver, count if samples == 1 else count // 10, device=device)
+        ours, found = each(instances, solver, count if samples == 1 else count // 10)
         what = f"{problem}{n} {solver}"
         both = min(len(found), len(theirs["objectives"]))
         print(
@@ -79,11 +68,11 @@ def beside_rl4co(peer, instances, folder, device):
         )
         greedy_target = 2.5 if problem in ("tsp", "cvrp", "sdvrp") else None
         target = greedy_target if samples == 1 else 50 if problem == "tsp" else 20
-        if n == 100 and device == "cpu" and target:
+        if n == 100 and target:
             hold("    times as fast as rl4co", theirs["seconds"] / ours, ">=", target)
         else:
             show("    times as fast as rl4co", theirs["seconds"] / ours)
-        if (n, samples, device) == (100, 1, "cpu"):
+        if (n, samples) == (100, 1):
             hold(
                 "    time over our encoder's", ours / encoder_seconds(weights, instances), "<=", 1.3
             )

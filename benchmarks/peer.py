@@ -8,10 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+import routebench
 from routebench.common.paths import cache_folder
 from routebench.neural.models.attention_shapes import WIDTH
+from routebench.neural.weights import load_weights
+from routebench.solver.spec import parse_specs
 
-REQUIREMENTS = "torch==2.13.0", "rl4co==0.7.0"
+REQUIREMENTS = "torch==2.16.0", "rl4co==0.7.0"
 
 
 class RL4CO:
@@ -28,6 +31,14 @@ class RL4CO:
     def ask(self, task, **request):
         print(json.dumps({"task": task, **request}, default=str), file=self._process.stdin)
         return json.loads(self._process.stdout.readline())
+
+
+def handed_over(instances, count, folder):
+    """The paper's weights for a set, and the files from which rl4co reads them and the set."""
+    weights = load_weights(parse_specs("am-greedy")[0].bind(instances.first(1)).solver.file)
+    np.savez(folder / "weights.npz", **in_their_names(weights))
+    routebench.generate(instances, folder / "instances.npz", count)
+    return weights, {name: folder / f"{name}.npz" for name in ("weights", "instances")}
 
 
 def in_their_names(weights):

@@ -40,24 +40,30 @@ def decode(problem, n, instances, weights, samples, threads, device, batches):
     solve(2, decode_type="greedy")
     best = {"seconds": np.inf}
     for batch in batches:
-        seconds, objectives = solve(batch, **how)
+        try:
+            seconds, objectives = solve(batch, **how)
+        except torch.OutOfMemoryError:
+            break
         seconds = min(seconds, solve(batch, **how)[0]) if seconds < 1 else seconds
         slower = seconds / batch > best["seconds"]
         if not slower:
             best = {"seconds": seconds / batch, "batch": batch, "objectives": objectives}
         if slower or seconds > LONGEST_BATCH_SECONDS:
             break
+    torch.cuda.empty_cache()
     return best
 
 
-def train(problem, n, batch, steps, threads):
+def train(problem, n, batch, steps, threads, device="cpu"):
     """REINFORCE with a greedy-rollout baseline, as rl4co's module does it but without Lightning."""
     torch.set_num_threads(threads)
-    env = get_env(problem, generator_params={"num_loc": n}, check_solution=False)
-    policy, frozen = (AttentionModelPolicy(env_name=problem, check_nan=False) for _ in range(2))
+    env = get_env(problem, generator_params={"num_loc": n}, check_solution=False).to(device)
+    policy, frozen = (
+        AttentionModelPolicy(env_name=problem, check_nan=False).to(device) for _ in "ab"
+    )
     optimiser, times = torch.optim.Adam(policy.parameters(), lr=1e-4), []
     for _ in range(steps + 1):
-        started, data = time.perf_counter(), env.generator(batch)
+        started, data = time.perf_counter(), env.generator(batch).to(device)
         with torch.no_grad():
             baseline = frozen.eval()(env.reset(data.clone()), env, decode_type="greedy")["reward"]
         out = policy(env.reset(data), env, phase="train")
@@ -65,6 +71,7 @@ def train(problem, n, batch, steps, threads):
         (-(out["reward"] - baseline) * out["log_likelihood"]).mean().backward()
         torch.nn.utils.clip_grad_norm_(policy.parameters(), 1.0)
         optimiser.step()
+        out["reward"].cpu()  # This waits for a GPU.
         times.append(time.perf_counter() - started)
     return {"seconds": np.mean(times[1:]) / batch}
 

@@ -22,10 +22,12 @@ BATCH = 512
 ROUNDS = {20: (7, 4), 100: (1, 1)}
 
 
-def ours(n, steps, threads):
+def ours(n, steps, threads, cards=(), problem="tsp"):
     torch.set_num_threads(threads)
     # Only the first epoch goes without the rollout baseline, and here it has one step.
-    trainer = RoutingTrainer(Recipe(problem="tsp", n=n, batch=BATCH, steps=1), ProcessGroup("cpu"))
+    trainer = RoutingTrainer(
+        Recipe(problem=problem, n=n, batch=BATCH, steps=1), ProcessGroup(cards)
+    )
     trainer.step(1)
     started = time.perf_counter()
     return sum(trainer.step(2 + step) for step in range(steps)) / (time.perf_counter() - started)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +17,8 @@ from routebench.common.errors import InputError
 from routebench.common.wording import duration, some
 from routebench.datasets.dataset import Dataset
 from routebench.datasets.files import Files
+from routebench.running.gpus import require_device
 from routebench.running.job import Job, make_jobs
-from routebench.running.machine import choose_device
 from routebench.running.plan import plan
 from routebench.running.presets import Preset, find_preset
 from routebench.running.runner import open_pool, run_jobs
@@ -53,7 +53,7 @@ def run(
         limit: Take each set's first so many instances.
         repeats: How many consecutive solver seeds to run.
         workers: The cores to use. By default, all.
-        device: Where models run: `auto`, `cpu` or `cuda`.
+        device: Where models run: `auto`, `cpu`, `cuda` for all GPUs, or `cuda:N` for one.
         timeout: The seconds after which a solver is stopped on an instance.
         results: The store's folder.
         shard: `(i, n)` solves every n-th instance, with i from 1 to n.
@@ -63,15 +63,17 @@ def run(
     require_positive({"repeats": repeats, "timeout": timeout})
     if repeats > MAX_COMBINATIONS:
         raise InputError(f"repeats are limited to {MAX_COMBINATIONS:,}")
-    if device != "auto":
-        choose_device(device)
+    require_device(device)
     chosen, store, inputs = find_preset(preset), Store(results), listed(instances)
     named = _specs(solvers)
     datasets = _shard(datasets_of(inputs, limit, chosen.limit), shard)
     pairs = _pairs(named, datasets) if named else _preset_pairs(chosen, datasets)
-    jobs, index = make_jobs(_repeated(pairs, repeats), device), store.index()
-    made = plan(jobs, store, index, force=force)
     with closing(open_pool(workers, scheduler)) as pool:
+        cards_for = cache(partial(pool.cards, device))
+        if device != "auto":  # A GPU that is missing is an error, whether a solver wants it or not.
+            cards_for(False)
+        jobs, index = make_jobs(_repeated(pairs, repeats), cards_for), store.index()
+        made = plan(jobs, store, index, force=force)
         if preset == "paper" and not named:
             log.info(f"this will take roughly {duration(_foresee(chosen, made.jobs) / pool.cores)}")
         for listing in dict.fromkeys(job.dataset.listing for job in jobs if job.dataset.listing):

@@ -123,15 +123,15 @@ def solve(
         file: The instance.
         solver: A SPEC, function or `Solver`. By default ruin-recreate for up to 10 s, or skyline.
         timeout: The seconds after which the solver is stopped.
-        device: Where a model runs: `auto`, `cpu` or `cuda`.
+        device: Where a model runs: `auto`, `cpu`, `cuda` or `cuda:N`.
         outputs: Files that the solution is meant for, so that a refusal comes before the work.
         options: What the file does not say: `problem`, `distances`, `matrix`, `capacity`,
             `max_length`, `vehicles`, `min_prize` and `max_offset`.
     """
     # Imported here, so that `check` does without them.
     from routebench.datasets.dataset import Dataset
+    from routebench.running.gpus import usable_cards
     from routebench.running.job import Job
-    from routebench.running.machine import choose_device
     from routebench.running.presets import default_solver
     from routebench.running.schedule import execute
     from routebench.running.supervision import LocalPool
@@ -152,9 +152,11 @@ def solve(
         require_writable(output, *inputs)
         objective_to_keep(path, loaded, chosen, output)
     try:
-        place = choose_device(device) if spec.solver.uses_device or device != "auto" else "cpu"
+        # For one instance, a GPU takes longer to start than the compiled decoder to finish.
+        wants_gpu = spec.solver.uses_device and not spec.solver.is_fast_on_cpu()
+        cards = usable_cards(device) if wants_gpu or device != "auto" else []
         dataset = Dataset.single(loaded.instances, path.stem)
-        job = Job.whole(spec, dataset, place if spec.solver.uses_device else "cpu")
+        job = Job.whole(spec, dataset, cards[:1] if spec.solver.uses_device else [])
     except Skip as skip:
         raise InputError(f"{spec.name} cannot solve {file}: {skip}") from skip
     with closing(LocalPool(1)) as pool:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from routebench.common.values import typed
 from routebench.neural.training.recipe import SelfPlayRecipe
 from routebench.neural.training.starting import plan
-from routebench.running.machine import choose_device, usable_cores
+from routebench.running.gpus import usable_cards
+from routebench.running.machine import usable_cores
 from routebench.running.progress import steps_bar
 from routebench.solver.interface import require_positive
 
@@ -38,7 +39,7 @@ def train(
         output: The run's folder.
         init: Weights to start from, and take the network's options of: a path, `paper`, `bundled`.
         time: Stop this call after so many seconds.
-        device: `auto`, `cpu` or `cuda`.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
         workers: The threads to use. By default, one for each core.
         options: Those of `routebench train`, such as `epochs` or `smallest_n`.
     """
@@ -48,6 +49,7 @@ def train(
     recipe, start = plan(problem, Path(output), init, options | {"n": n})
     if idle := recipe.idle_options():
         log.warning(f"with the other options, these have no effect: {', '.join(idle)}")
+    cards = [card.number for card in usable_cards(device)]
     import pandas as pd
     import torch
 
@@ -55,7 +57,7 @@ def train(
     from routebench.neural.training.distributed import ProcessGroup
 
     threads = torch.get_num_threads()
-    with closing(ProcessGroup(choose_device(device))) as group, torch.random.fork_rng([]):
+    with closing(ProcessGroup(cards)) as group, torch.random.fork_rng([]):
         torch.manual_seed(recipe.seed)
         torch.set_num_threads(workers or max(usable_cores() // group.size, 1))
         torch.set_flush_denormal(True)  # Peaked attention is full of them, and they are slow.

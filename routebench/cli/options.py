@@ -40,7 +40,9 @@ output = click.option("-o", "--output", type=FILE, help="Write to this file.")
 limit = click.option("--limit", type=int, metavar="K", help="Take the first K instances.")
 workers = click.option("--workers", type=int, metavar="W", help="Cores to use.  [default: all]")
 capacity = click.option("--capacity", type=float, help="The vehicles' capacity.")
-device = click.option("--device", default="auto", metavar="auto|cpu|cuda", help="Where models run.")
+device = click.option(
+    "--device", default="auto", metavar="auto|cpu|cuda[:N]", help="Where models run."
+)
 timeout = click.option(
     "--timeout",
     type=float,

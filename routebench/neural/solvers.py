@@ -36,6 +36,9 @@ class NetworkSolver(LearnedSolver):
                 raise Skip(f"it is limited to {_MAX_LOADS_PER_NODE} vehicle loads a customer")
         return super().bind(instances)
 
+    def is_fast_on_cpu(self) -> bool:
+        return FAMILIES[self.model].cpu_decoding is not None
+
     def version(self) -> str:
         if self.precision == "bf16":
             return f"{super().version()} bf16 {_BF16_REVISION}"

@@ -2,11 +2,15 @@
 
 import logging
 import threading
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from multiprocessing.connection import wait
 from typing import Any
 
 from routebench import __version__
 from routebench.common.errors import InputError, Skip
+from routebench.running.gpus import Card, find_cards, usable_cards
 from routebench.running.machine import hardware
 from routebench.running.supervision import Parcel, Worker
 from routebench.running.task import Outcome, Task
@@ -17,6 +21,8 @@ _CONNECT_SECONDS = 10
 _RECOUNT_SECONDS = 2
 
 _local = threading.local()
+# By the card's UUID. Whichever Dask thread gets its task, a card keeps its process.
+_card_workers: dict[str, Worker] = {}
 
 
 class ClusterPool:
@@ -31,6 +37,7 @@ class ClusterPool:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"no Dask scheduler answers at {address}") from error
+        self._address = address
         self._most, self._news = workers, threading.Event()
         self._flights: dict[int, tuple[Any, Parcel]] = {}
         if not self._client.nthreads():
@@ -38,10 +45,41 @@ class ClusterPool:
             self._client.wait_for_workers(1)
         self._recount()
 
+    def cards(self, device: str, fast_on_cpu: bool) -> list[Card]:
+        """Each once, though several workers on a machine may see it."""
+        with self._connected():
+            futures = {
+                host: self._client.submit(_cards, device, fast_on_cpu, workers=host, pure=False)
+                for host in self._client.nthreads()
+            }
+            answers = {host: future.result() for host, future in futures.items()}
+        found = {c.uuid: c._replace(host=host) for host, (own, _) in answers.items() for c in own}
+        if not found and device.startswith("cuda"):
+            raise InputError(f"on the cluster's workers, {max(why for _, why in answers.values())}")
+        return list(found.values())
+
     def submit(self, ticket: int, task: Task) -> None:
-        self._send(ticket, Parcel.of(task))
+        parcel = Parcel.of(task)
+        with self._connected():
+            self._send(ticket, parcel)
 
     def collect(self) -> list[tuple[int, Outcome, str | None]]:
+        with self._connected():
+            return self._collect()
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        from distributed.client import ClosedClientError
+
+        try:
+            yield
+        except (OSError, CancelledError, ClosedClientError) as error:
+            raise InputError(
+                f"the Dask scheduler at {self._address} was lost; the results so far are stored, "
+                "and the same command goes on from there"
+            ) from error
+
+    def _collect(self) -> list[tuple[int, Outcome, str | None]]:
         from distributed import KilledWorker
 
         self._news.wait(_RECOUNT_SECONDS)
@@ -62,7 +100,9 @@ class ClusterPool:
         self._client.close()
 
     def _send(self, ticket: int, parcel: Parcel) -> None:
-        future = self._client.submit(_supervise, parcel, __version__, pure=False)
+        # If a card's worker has left, another one has to say so.
+        where = {"workers": parcel.card.host, "allow_other_workers": True} if parcel.card else {}
+        future = self._client.submit(_supervise, parcel, __version__, pure=False, **where)
         future.add_done_callback(lambda _: self._news.set())
         self._flights[ticket] = future, parcel
 
@@ -72,12 +112,24 @@ class ClusterPool:
         self.cores = min(available, self._most or available)
 
 
+def _cards(device: str, fast_on_cpu: bool) -> tuple[list[Card], str]:
+    """A worker's own, or why it has none. Others may have some."""
+    try:
+        return usable_cards(device, fast_on_cpu), ""
+    except InputError as error:
+        return [], str(error)
+
+
 def _supervise(parcel: Parcel, version: str) -> tuple[Outcome, str]:
     if version != __version__:
         return Skip(f"a cluster worker has routebench {__version__}, not {version}"), ""
-    if not hasattr(_local, "worker"):
-        _local.worker = Worker()
-    worker: Worker = _local.worker
+    if parcel.card:
+        own = [card for card in find_cards() if card.uuid == parcel.card.uuid]
+        if not own:
+            return Skip(f"the worker with the {parcel.card.name} has left; run again"), ""
+        worker = _card_workers.setdefault(own[0].uuid, Worker(own[0]))
+    else:
+        worker = vars(_local).setdefault("worker", Worker())
     worker.begin(parcel)
     while (outcome := worker.outcome()) is None:
         wait([worker.channel], worker.patience())

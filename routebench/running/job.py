@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -15,7 +15,7 @@ from routebench.common.errors import Skip
 from routebench.common.paths import portable
 from routebench.common.wording import some
 from routebench.datasets.dataset import Dataset, Source
-from routebench.running.machine import choose_device
+from routebench.running.gpus import Card
 from routebench.solver.dependencies import ABSENT
 from routebench.solver.spec import Spec
 from routebench.solver.tracing import Tracer, Usage
@@ -64,10 +64,13 @@ class Job:
     header: Header
     pending: NDArray[np.intp]
     usage: MethodUsage | None = None
+    # The GPUs that it runs on, if any.
+    cards: Sequence[Card] = ()
 
     @classmethod
-    def whole(cls, spec: Spec, dataset: Dataset, device: str = "cpu") -> Self:
+    def whole(cls, spec: Spec, dataset: Dataset, cards: Sequence[Card] = ()) -> Self:
         """For all instances, whatever any store holds. Raise Skip if the solver cannot run."""
+        device = "cuda" if cards else "cpu"
         usage = MethodUsage() if spec.runs_users_code else None
         if usage is None:
             bound = spec.bind(dataset.instances, device)
@@ -81,7 +84,7 @@ class Job:
                 with bound.importable():
                     header = _header(spec, bound, dataset.source)
             usage.add(tracer.usage())
-        return cls(bound, dataset, header, np.flatnonzero(dataset.firsts), usage)
+        return cls(bound, dataset, header, np.flatnonzero(dataset.firsts), usage, cards)
 
     @property
     def title(self) -> str:
@@ -102,14 +105,16 @@ class Job:
         return 1.5 * float(budget) + 10 + self.dataset.instances.n / 100
 
 
-def make_jobs(wanted: Iterable[tuple[Spec, Dataset]], device: str = "auto") -> list[Job]:
+def make_jobs(
+    wanted: Iterable[tuple[Spec, Dataset]], cards_for: Callable[[bool], list[Card]]
+) -> list[Job]:
     """Make a job of each pair whose solver can run, and say in one line why any other cannot."""
     jobs = []
     skipped: dict[tuple[str, str], dict[str, None]] = {}
     for spec, dataset in wanted:
         try:
-            place = choose_device(device) if spec.solver.uses_device else "cpu"
-            jobs.append(Job.whole(spec, dataset, place))
+            cards = cards_for(spec.solver.is_fast_on_cpu()) if spec.solver.uses_device else []
+            jobs.append(Job.whole(spec, dataset, cards))
         except Skip as skip:
             skipped.setdefault((spec.name, str(skip)), {})[str(dataset)] = None
     for (name, reason), places in skipped.items():

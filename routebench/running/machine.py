@@ -1,15 +1,10 @@
-"""The hardware that a run uses."""
+"""The processor that a run uses."""
 
-import ctypes
 import os
 import platform
 import re
 from functools import cache
 from pathlib import Path
-
-from routebench.common.errors import InputError, unknown
-
-DEVICES = ("auto", "cpu", "cuda")
 
 
 def usable_cores() -> int:
@@ -20,33 +15,9 @@ def usable_cores() -> int:
 
 
 @cache
-def hardware(device: str = "cpu") -> str:
+def hardware() -> str:
     model = re.search(r"model name\s*: (.+)", _kernel_says("/proc/cpuinfo"))
-    processor = " ".join(model[1].split()) if model else platform.machine()
-    if device == "cpu":
-        return processor
-    import torch
-
-    return f"{torch.cuda.get_device_name()} with {processor}"
-
-
-def choose_device(requested: str) -> str:
-    if requested not in DEVICES:
-        raise unknown("device", requested, DEVICES)
-    if requested == "cuda" and not _has_cuda():
-        raise InputError("PyTorch finds no CUDA GPU here; use --device cpu or --device auto")
-    return "cuda" if requested != "cpu" and _has_cuda() else "cpu"
-
-
-@cache
-def _has_cuda() -> bool:
-    try:  # Importing torch takes seconds, and without the driver there is no need to ask it.
-        ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return False
-    import torch
-
-    return torch.cuda.is_available()
+    return " ".join(model[1].split()) if model else platform.machine()
 
 
 def _kernel_says(path: str) -> str:

@@ -10,6 +10,7 @@ from itertools import count
 from routebench.common.errors import Skip
 from routebench.common.wording import counted
 from routebench.running.batching import Batcher, Rows
+from routebench.running.gpus import Card
 from routebench.running.job import Job
 from routebench.running.machine import hardware
 from routebench.running.scoring import score
@@ -28,6 +29,7 @@ class _Flight:
     batcher: Batcher
     rows: Rows
     cores: int
+    card: Card | None
     # Time in flight, and that time's share of the wall clock: it is split over the busy cores.
     elapsed: float = 1e-9
     share: float = 1e-9
@@ -65,13 +67,15 @@ class _Schedule:
                 self._queue.popleft()
                 continue
             cores = batcher.cores_needed()
-            if self._busy_cores() + cores > self._pool.cores:
+            taken = {flight.card for flight in self.flights.values()}
+            card = next((card for card in batcher.job.cards if card not in taken), None)
+            if self._busy_cores() + cores > self._pool.cores or (batcher.job.cards and not card):
                 return
-            rows, task = batcher.take()
+            rows, task = batcher.take(card)
             ticket = next(self._tickets)
             self._pool.submit(ticket, task)
             self.pass_time()
-            self.flights[ticket] = _Flight(batcher, rows, cores)
+            self.flights[ticket] = _Flight(batcher, rows, cores, card)
 
     def pass_time(self) -> None:
         now, busy = time.monotonic(), self._busy_cores()
@@ -116,7 +120,9 @@ class _Schedule:
 
 def _checked(flight: _Flight, done: Done, where: str | None, cores: int) -> Results:
     job, rows = flight.batcher.job, flight.rows
-    machine = f"{counted(cores, 'worker')} on {where or hardware(job.header.device)}"
+    machine = f"{counted(cores, 'worker')} on {where or hardware()}"
+    if flight.card:
+        machine = f"{min(len(job.cards), cores)} × {flight.card.name} with {where or hardware()}"
     wall = done.seconds * flight.share / flight.elapsed
     table = score(job.dataset[rows], done, wall, machine)
     return Results(job.current_header(), table)

@@ -14,6 +14,7 @@ from typing import Protocol, Self
 import cloudpickle
 
 from routebench.common.status import Status
+from routebench.running.gpus import Card, usable_cards
 from routebench.running.task import Failure, Outcome, Stage, Task
 
 # For imports, compilation and loading weights.
@@ -30,6 +31,9 @@ class Pool(Protocol):
     cores: int
     threads: int
 
+    def cards(self, device: str, fast_on_cpu: bool) -> list[Card]:
+        """The `usable_cards` of the machines that it runs tasks on."""
+
     def submit(self, ticket: int, task: Task) -> None: ...
 
     def collect(self) -> list[tuple[int, Outcome, str | None]]:
@@ -45,6 +49,7 @@ class Parcel:
     task: bytes
     limits: dict[Stage, float]
     token: str
+    card: Card | None
 
     @classmethod
     def of(cls, task: Task) -> Self:
@@ -53,13 +58,14 @@ class Parcel:
         # A user's solver runs as it loads, so the worker has to know beforehand to trace it.
         own_file = [str(task.spec.file.path)] if task.spec.file else []
         message = pickle.dumps((bool(task.token), own_file, cloudpickle.dumps(task)))
-        return cls(message, dict(limits), task.token)
+        return cls(message, dict(limits), task.token, task.card)
 
 
 class Worker:
-    """The run's handle on one worker process, which starts when needed."""
+    """The run's handle on one worker process, which starts when needed. It may own a card."""
 
-    def __init__(self) -> None:
+    def __init__(self, card: Card | None = None) -> None:
+        self.card = card
         self._process: subprocess.Popen[bytes] | None = None
         self._token = ""
 
@@ -111,13 +117,16 @@ class Worker:
         self.channel, theirs = Pipe()
         watched, self._lifeline = os.pipe()
         handles = theirs.fileno(), watched
+        settings = _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        if self.card:
+            settings["CUDA_VISIBLE_DEVICES"] = self.card.visible_as
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "routebench.running.worker", *map(str, handles)],
             stdin=subprocess.DEVNULL,
             stdout=2,  # What a solver prints is no result.
             pass_fds=handles,
             start_new_session=True,
-            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | settings,
         )
         theirs.close()
         os.close(watched)
@@ -132,9 +141,14 @@ class LocalPool:
         self._idle: list[Worker] = []
         self._busy: dict[int, Worker] = {}
 
+    def cards(self, device: str, fast_on_cpu: bool) -> list[Card]:
+        return usable_cards(device, fast_on_cpu)
+
     def submit(self, ticket: int, task: Task) -> None:
-        # The worker that was busy last is the likeliest to be warm.
-        worker = self._busy[ticket] = self._idle.pop() if self._idle else Worker()
+        # A card stays with one worker. Of the others, the last one busy is likeliest to be warm.
+        suited = [worker for worker in self._idle if worker.card == task.card]
+        worker = self._busy[ticket] = suited[-1] if suited else Worker(task.card)
+        self._idle = [other for other in self._idle if other is not worker]
         worker.begin(Parcel.of(task))
 
     def collect(self) -> list[tuple[int, Outcome, str | None]]:

@@ -14,6 +14,7 @@ from routebench.common.arrays import Floats
 from routebench.common.errors import NoSolution, Skip, describe
 from routebench.common.status import Status
 from routebench.problems import Batch
+from routebench.running.gpus import Card
 from routebench.solver.interface import Answer
 from routebench.solver.spec import Spec
 from routebench.solver.tracing import Usage
@@ -31,6 +32,7 @@ class Task:
     warm_up_key: str | None
     # The token of a user's method, whose use of files is traced. Empty for a built-in one.
     token: str = ""
+    card: Card | None = None
 
 
 class Stage(Enum):

@@ -71,6 +71,10 @@ class Solver[Problem: Batch](ABC):
             "this solver has nothing to install; `routebench solvers` says what it lacks"
         )
 
+    def is_fast_on_cpu(self) -> bool:
+        """If so, `--device auto` takes only the GPUs that were measured to be faster."""
+        return False
+
     def group(self) -> Group:
         return Group.SEARCH
 

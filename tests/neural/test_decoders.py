@@ -1,7 +1,4 @@
-"""The compiled decoder and the tensor decoder agree, under every option of the network.
-
-The tensor decoder runs on a GPU too where there is one: `pytest tests/neural -k cuda`.
-"""
+"""The compiled decoder and the tensor decoder agree, under every option of the network."""
 
 from collections import Counter
 from dataclasses import replace
@@ -10,10 +7,10 @@ from itertools import permutations
 import numpy as np
 import pytest
 import torch
+from drawn import NETWORK_OPTIONS, decode, random_weights
 from scipy.stats import chisquare
 
 from routebench.datasets.generated import tiny_instances
-from routebench.kernels.randomness import streams
 from routebench.neural.decoding.config import (
     GREEDY,
     MULTISTART_GREEDY,
@@ -25,43 +22,14 @@ from routebench.neural.decoding.cpu.backend import CompiledBackend
 from routebench.neural.decoding.rules import rules_for
 from routebench.neural.decoding.tensors.backend import TensorBackend
 from routebench.neural.decoding.tensors.state import DecodingState, InstanceData
-from routebench.neural.models.architecture import Architecture, Weights
-from routebench.neural.models.attention import AttentionModel
 from routebench.neural.models.base import load_network
 from routebench.problems import END
 from support import PROBLEMS
 
-CUDA = pytest.param(
-    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-)
-OPTIONS = [
-    {},
-    {"norm": "instance", "distance": True, "exact_loads": True, "shortcut": True, "centred": True},
-    {"norm": "layer", "distance": True, "layers": 2, "hidden": 128},
-]
 
-
-def random_weights(problem, sharpness=1.0, **options):
-    torch.manual_seed(0)
-    shape = Architecture(problem, **options)
-    tensors = {
-        k: v + 0.02 * torch.rand_like(v) for k, v in AttentionModel(shape).state_dict().items()
-    }
-    tensors = {k: v - 0.01 if v.ndim > 1 else v for k, v in tensors.items()}
-    tensors["project.weight"] *= sharpness
-    assert {name: tuple(v.shape) for name, v in tensors.items()} == shape.shapes()
-    return Weights(shape, {name: v.numpy() for name, v in tensors.items()})
-
-
-def decode(model, instances, config):
-    rules = rules_for(instances, model.architecture)
-    return model.decode(instances, rules, config, streams(instances, 1))
-
-
-@pytest.mark.parametrize("device", ["cpu", CUDA])
-@pytest.mark.parametrize("options", OPTIONS, ids=["paper", "instance", "layer"])
+@pytest.mark.parametrize("options", NETWORK_OPTIONS, ids=["paper", "instance", "layer"])
 @pytest.mark.parametrize("problem", PROBLEMS)
-def test_both_decoders_make_the_same_moves(problem, options, device):
+def test_both_decoders_make_the_same_moves(problem, options):
     weights, instances = random_weights(problem, **options), tiny_instances(problem, 21, count=30)
     for decode_type, size in (
         (GREEDY, 1),
@@ -71,18 +39,17 @@ def test_both_decoders_make_the_same_moves(problem, options, device):
     ):
         config = DecodeConfig(decode_type, size, 0.7, keep_all=True)
         moves, costs = decode(CompiledBackend(weights), instances, config)
-        their_moves, their_costs = decode(TensorBackend(weights, device), instances, config)
+        their_moves, their_costs = decode(TensorBackend(weights, "cpu"), instances, config)
         same = (moves == their_moves).all(axis=2)
         assert same.mean() > 0.95
         assert costs[same] == pytest.approx(their_costs[same], abs=1e-5)
 
 
-@pytest.mark.parametrize("device", ["cpu", CUDA])
-def test_chunks_change_no_result(device, monkeypatch):
+def test_chunks_change_no_result(monkeypatch):
     weights, instances = random_weights("cvrp"), tiny_instances("cvrp", 12, count=5)
     best = decode(CompiledBackend(weights), instances, DecodeConfig(SAMPLE, 40))[1]
     monkeypatch.setattr(TensorBackend, "_chunk", lambda *_: (2, 7))
-    chunked = decode(TensorBackend(weights, device), instances, DecodeConfig(SAMPLE, 40))[1]
+    chunked = decode(TensorBackend(weights, "cpu"), instances, DecodeConfig(SAMPLE, 40))[1]
     assert chunked == pytest.approx(best, abs=1e-5)
 
 

@@ -184,7 +184,7 @@ def test_the_rollout_baseline_is_the_greedy_cost_up_to_rare_ties(problem):
     batch = Minibatch(instances, rules_for(instances, bundled.architecture), torch.device("cpu"))
     plain = TensorTraining()
     greedy = plain.sample(plain.encode(network.eval(), batch), batch, DecodeConfig()).costs
-    baseline = RolloutBaseline(recipe, network, CompiledTraining(), ProcessGroup("cpu"))
+    baseline = RolloutBaseline(recipe, network, CompiledTraining(), ProcessGroup())
     advantages = baseline.advantages(batch, greedy, 1)
     assert (advantages.abs() < 1e-4).float().mean() >= 0.98
 

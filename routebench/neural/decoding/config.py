@@ -16,3 +16,11 @@ class DecodeConfig(NamedTuple):
     temperature: float = 1.0
     # Return all `size` solutions, and not just the best.
     keep_all: bool = False
+
+    @property
+    def draws(self) -> bool:
+        return self.decode_type in (SAMPLE, MULTISTART_SAMPLE)
+
+    @property
+    def is_multistart(self) -> bool:
+        return self.decode_type in (MULTISTART_GREEDY, MULTISTART_SAMPLE)

@@ -34,6 +34,7 @@ from routebench.neural.models.base import (
     RoutingNetwork,
     additive_mask,
     at_nodes,
+    pairwise_distances,
 )
 
 # Heads start out with reaches from the whole instance down to the nearest few nodes.
@@ -109,8 +110,7 @@ class NodeEncoder(Network):
             if self.architecture.has_depot:
                 x = torch.cat([self.depot(points[:, :1]), x[:, 1:]], dim=1)
             if self.architecture.distance:
-                distances = torch.cdist(points, points, compute_mode="donot_use_mm_for_euclid_dist")
-                distances = distances * points.shape[1] ** 0.5
+                distances = pairwise_distances(points) * points.shape[1] ** 0.5
         for layer in self.layers:
             x = layer(x, distances)
         return x

@@ -66,6 +66,12 @@ def load_network(weights: Weights) -> Any:
     return network
 
 
+def pairwise_distances(points: Tensor) -> Tensor:
+    """`torch.cdist` is either inexact or, on a GPU, very slow."""
+    x, y = points[..., :1], points[..., 1:]
+    return ((x - x.mT).square_() + (y - y.mT).square_()).sqrt_()
+
+
 def additive_mask(action_mask: Tensor) -> Tensor:
     return torch.where(action_mask, 0.0, -torch.inf)
 

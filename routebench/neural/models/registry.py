@@ -24,9 +24,10 @@ class Family:
     options: tuple[str, ...] = ()
     # A file beside its authors' checkpoints that is needed to read them.
     settings_file: str | None = None
-    # Compiled back ends are optional. They run without torch, so they need the tensors' shapes.
+    # Compiled back ends are optional. The CPU's decodes without torch, so it needs the shapes.
     cpu_decoding: str | None = None
     cpu_training: str | None = None
+    gpu_rollout: str | None = None
     shapes: Callable[[Any], dict[str, tuple[int, ...]]] | None = None
 
     def network_class(self) -> "type[Network]":
@@ -42,6 +43,7 @@ FAMILIES = {
         settings_file=attention_shapes.SETTINGS_FILE,
         cpu_decoding="decoding.cpu.backend:CompiledBackend",
         cpu_training="training.cpu.backend:CompiledTraining",
+        gpu_rollout="decoding.gpu.rollouts:rollout",
         shapes=attention_shapes.tensor_shapes,
     ),
     "pointer": Family("models.pointer:PointerNetwork", ("tsp",)),

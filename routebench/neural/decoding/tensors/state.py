@@ -14,7 +14,7 @@ from routebench.neural.decoding.rules import (
     step_cost,
     usage_after,
 )
-from routebench.neural.models.base import Observation
+from routebench.neural.models.base import Observation, pairwise_distances
 from routebench.problems import END, Instances, Metric
 
 
@@ -36,8 +36,7 @@ class InstanceData(NamedTuple):
     def of(cls, instances: Instances, rules: Rules, device: str | torch.device) -> Self:
         *arrays, scale = (torch.as_tensor(array, device=device) for array in rules[1:])
         if instances.metric == Metric.EXACT:
-            points = torch.tensor(instances.geometry, device=device)
-            legs = torch.cdist(points, points, compute_mode="donot_use_mm_for_euclid_dist")
+            legs = pairwise_distances(torch.tensor(instances.geometry, device=device))
         else:
             legs = torch.as_tensor(instances.distance_matrix(), device=device)
         return cls._make([rules.kind, *arrays, (legs * scale[:, None, None]).float()])

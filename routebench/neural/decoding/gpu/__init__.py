@@ -1,0 +1,1 @@
+"""The attention model's decoder as one Triton kernel."""
