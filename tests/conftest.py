@@ -1,12 +1,18 @@
 import os
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from routebench.common import downloads
 from support import SHARED
 
 # No test downloads weights: without this folder, the solvers that need them are skipped.
 os.environ.setdefault("ROUTEBENCH_AM_WEIGHTS", str(SHARED / "am-weights"))
+if (SHARED / "mirror").is_dir():
+    os.environ.setdefault("ROUTEBENCH_MIRROR", str(SHARED / "mirror"))
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # Tests share their cores.
 
@@ -35,3 +41,18 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def github(tmp_path, monkeypatch):
+    """A local server in GitHub's place, of whatever is put in the folder. The cache is empty."""
+    (folder := tmp_path / "served").mkdir()
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as http:
+        Thread(target=http.serve_forever, args=[0.01]).start()
+        monkeypatch.setattr(downloads, "HOST", f"http://127.0.0.1:{http.server_port}")
+        monkeypatch.setenv("ROUTEBENCH_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("ROUTEBENCH_MIRROR", raising=False)
+        yield folder
+        http.shutdown()

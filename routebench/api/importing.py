@@ -40,7 +40,7 @@ def import_routes(
 
     Args:
         routes: A `.json`, `.jsonl`, `.csv` or `.npz` file.
-        instances: The `InstanceSet`, `Files` or arrays that they are for.
+        instances: The `InstanceSet`, `NamedSet`, `Files` or arrays that they are for.
         name: The row's label.
         group: The row's group: `solver`, `construction` or `search`.
         results: The store's folder.

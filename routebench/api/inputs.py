@@ -7,11 +7,12 @@ from routebench.common.errors import InputError
 from routebench.datasets.dataset import Dataset
 from routebench.datasets.files import Files
 from routebench.datasets.generated import InstanceSet
+from routebench.datasets.named import NamedSet
 from routebench.formats.instances import write_instances
 from routebench.problems import Batch
 from routebench.problems.batch import SET_SIZE
 
-Input = InstanceSet | Files | Batch
+Input = InstanceSet | NamedSet | Files | Batch
 Inputs = Input | Iterable[Input]
 
 
@@ -27,7 +28,7 @@ def datasets_of(inputs: Inputs, limit: int | None, set_size: int) -> list[Datase
     for given in listed(inputs):
         if isinstance(given, InstanceSet):
             datasets.append(Dataset.generated(given, limit or set_size))
-        elif isinstance(given, Files):
+        elif isinstance(given, NamedSet | Files):
             datasets += given.datasets(limit)
         else:
             datasets.append(Dataset.of_arrays(given)[:limit])

@@ -1,15 +1,19 @@
-"""Which solvers there are, whether each works here, and installing those that need it."""
+"""Which sets and solvers there are, whether each solver works here, and installing them."""
 
 import logging
 from contextlib import closing
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
 
+import numpy as np
+
 from routebench.common.errors import InputError, Skip
 from routebench.common.values import written
+from routebench.datasets import catalogue
 from routebench.datasets.dataset import Dataset
 from routebench.datasets.generated import tiny_instances
 from routebench.neural import published
+from routebench.references.named import set_references
 from routebench.running.job import Job
 from routebench.running.schedule import execute
 from routebench.running.supervision import LocalPool
@@ -33,6 +37,29 @@ class SolverInfo:
     trouble: str | None = None
 
 
+@dataclass(frozen=True)
+class SetInfo:
+    """`reference` says where the references come from. `published_mean` is NaN without any."""
+
+    name: str
+    problem: str
+    instances: int
+    smallest: int
+    largest: int
+    distances: str
+    reference: str
+    reference_mean: float
+    published_mean: float
+    source: str
+    citation: str
+    note: str
+
+
+def sets(*names: str) -> list[SetInfo]:
+    """Describe the named sets with these `names`, or all. Nothing is downloaded."""
+    return [_describe(catalogue.find_definition(name)) for name in names or catalogue.definitions()]
+
+
 def solvers(*names: str) -> list[SolverInfo]:
     """Try the solvers with these `names`, or all, on a tiny instance."""
     for name in names:
@@ -48,6 +75,32 @@ def install(name: str) -> Path:
     log.info("The weights are by Kool, van Hoof and Welling, under the MIT licence.")
     folders = sorted({file.partition("/")[0] for file in published.checksums()})
     return [published.download(folder) for folder in folders][-1].parents[1]
+
+
+def _describe(definition: catalogue.Definition) -> SetInfo:
+    members = catalogue.members(definition.name)
+    values, optimal = set_references(definition.name)
+    published = np.array([member.published for member in members])
+    reference = definition.published
+    if not np.array_equal(values, published, equal_nan=True):
+        reference = "our own, proven optimal" if optimal.all() else "our own"
+    recipe = ", ".join(f"{key} {value}" for key, value in (definition.recipe or {}).items())
+    return SetInfo(
+        definition.name,
+        definition.problem,
+        len(members),
+        members[0].n,
+        members[-1].n,
+        "not rounded" if definition.distances == "exact" else "whole, as each file's header says",
+        reference or "none",
+        float(values.mean()),
+        float(published.mean()),
+        f"the recipe of Kool et al. with {recipe}"
+        if recipe
+        else f"github.com/{definition.repository} at {definition.commit[:7]}",
+        definition.citation,
+        definition.note,
+    )
 
 
 def _try(name: str, pool: LocalPool) -> SolverInfo:

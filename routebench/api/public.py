@@ -3,7 +3,7 @@
 from routebench.api.forgetting import forget
 from routebench.api.importing import import_routes
 from routebench.api.inputs import generate
-from routebench.api.inventory import install, solvers
+from routebench.api.inventory import install, sets, solvers
 from routebench.api.outcome import Run
 from routebench.api.reading import compare, export, report, table
 from routebench.api.references import check_references, merge_references
@@ -14,6 +14,7 @@ from routebench.api.training import train
 from routebench.common.errors import InputError, NoSolution, Skip
 from routebench.datasets.files import Files
 from routebench.datasets.generated import InstanceSet
+from routebench.datasets.named import NamedSet
 from routebench.problems import (
     CVRP,
     OP,
@@ -47,6 +48,7 @@ __all__ = [
     "Instance",
     "InstanceSet",
     "Instances",
+    "NamedSet",
     "NoSolution",
     "Pack2D",
     "Pack3D",
@@ -71,6 +73,7 @@ __all__ = [
     "regress",
     "report",
     "run",
+    "sets",
     "solve",
     "solvers",
     "table",

@@ -47,7 +47,8 @@ def run(
     """Solve what the store does not hold yet.
 
     Args:
-        instances: An `InstanceSet`, `Files`, arrays such as `TSP(coords=...)`, or a list of these.
+        instances: An `InstanceSet`, a `NamedSet`, `Files`, arrays such as `TSP(coords=...)`, or a
+            list of these.
         solvers: SPECs, functions or `Solver` objects. Without any, those of the preset run.
         preset: `quick` or `paper`. It also sets how many instances a generated set has.
         limit: Take each set's first so many instances.

@@ -15,8 +15,8 @@ import numpy as np
 from routebench.common.errors import InputError, Skip
 from routebench.common.files import require_writable, write_text
 from routebench.common.status import LAST_GOOD, Status
+from routebench.datasets.recognition import read_recognised
 from routebench.formats.answers import as_text, described
-from routebench.formats.instances import read_instances
 from routebench.formats.judging import Finding, in_labels, judge
 from routebench.formats.known import TABLE_NAMES, objective_to_keep
 from routebench.formats.loaded import Loaded, NodeId, ReadOptions, matrix_beside
@@ -143,7 +143,7 @@ def solve(
     outputs = list(outputs)
     for output in outputs:
         require_writable(output, path, matrix_beside(path))
-    loaded = _read_one(path, chosen)
+    loaded, chosen = _read_one(path, chosen)
     spec, *others = to_specs(solver or default_solver(loaded.instances))
     if others:
         raise InputError("solve takes one solver, not a list of values; compare with `run --files`")
@@ -187,8 +187,8 @@ def check(instance: str | Path, solution: str | Path, **options: Any) -> Finding
         solution: The solution's file.
         options: How to read the instance, as for `solve`.
     """
-    chosen = ReadOptions(**options)
-    return judge(Path(instance), _read_one(Path(instance), chosen), Path(solution), chosen)
+    loaded, chosen = _read_one(Path(instance), ReadOptions(**options))
+    return judge(Path(instance), loaded, Path(solution), chosen)
 
 
 def _inputs(path: Path, options: ReadOptions, spec: "Spec") -> list[Path]:
@@ -198,8 +198,8 @@ def _inputs(path: Path, options: ReadOptions, spec: "Spec") -> list[Path]:
     return [path, *(Path(each) for each in possible if each and os.path.isfile(each))]  # noqa: PTH113
 
 
-def _read_one(path: Path, options: ReadOptions) -> Loaded[Batch]:
-    loaded = read_instances(path, options)
+def _read_one(path: Path, options: ReadOptions) -> tuple[Loaded[Batch], ReadOptions]:
+    loaded, options = read_recognised(path, options)
     if len(loaded.instances) > 1:
         raise InputError(f"{path} holds {len(loaded.instances):,} instances; use `run --files`")
-    return loaded
+    return loaded, options

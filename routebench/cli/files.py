@@ -47,6 +47,7 @@ def solve(file: Path, as_json: bool, output: Path | None, plot: Path | None, **c
     lines = [
         f"status: {solution.status}",
         solution.message or f"objective: {solution.objective:.12g}",
+        f"problem: {solution.file.instances.name}",
         f"distances: {solution.file.convention}",
         f"solver: {solution.solver}, {solution.seconds:.3g} s",
         *(boxes or routes),

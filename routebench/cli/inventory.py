@@ -1,8 +1,31 @@
-"""The commands about the solvers themselves."""
+"""The commands about the sets and solvers themselves."""
+
+from math import isnan
 
 import click
 
 from routebench.cli.output import deliver
+
+
+@click.command()
+@click.argument("names", nargs=-1)
+def sets(names: tuple[str, ...]) -> None:
+    """List the named sets, with their sources and references."""
+    from routebench.api.inventory import sets
+
+    for each in sets(*names):
+        span = " to ".join(f"{n:,}" for n in sorted({each.smallest, each.largest}))
+        mean, published = each.reference_mean, each.published_mean
+        reference = each.reference if isnan(mean) else f"{each.reference}, mean {mean:.4f}"
+        facts = {
+            "distances": each.distances,
+            "reference": reference,
+            "published": f"mean {published:.4f}" if published > mean else "",
+            "source": each.source,
+            "cite": each.citation,
+            "note": each.note,
+        }
+        _show(each.name, f"{each.instances} {each.problem.upper()} instances, n = {span}", facts)
 
 
 @click.command()
@@ -19,8 +42,12 @@ def solvers(names: tuple[str, ...]) -> None:
             "licence": solver.licence,
         }
         state = "works" if solver.trouble is None else f"not available: {solver.trouble}"
-        lines = [f"    {key + ':':12}{value}\n" for key, value in facts.items() if value]
-        deliver(f"{click.style(solver.name, bold=True)}: {state}\n{''.join(lines)}")
+        _show(solver.name, state, facts)
+
+
+def _show(name: str, summary: str, facts: dict[str, str]) -> None:
+    lines = [f"    {key + ':':12}{value}\n" for key, value in facts.items() if value]
+    deliver(f"{click.style(name, bold=True)}: {summary}\n{''.join(lines)}")
 
 
 @click.command()

@@ -1,6 +1,7 @@
 """Options that several commands share, and their translation for the API."""
 
 import logging
+import re
 from collections.abc import Callable, Sequence
 from itertools import product
 from pathlib import Path
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+_RANGE = re.compile(r"\s*(\d{1,6})\s*-\s*(\d{1,6})\s*")
 _SET_OPTIONS = "seed", "layout", "prizes", "bin"
 _FILE_OPTIONS = "distances", "matrix", "max_length", "vehicles", "min_prize", "max_offset", "known"
 
@@ -56,7 +58,12 @@ sizes = together(
         metavar="P",
         help="tsp, cvrp, sdvrp, op, pctsp, spctsp, pack2d, pack3d or all. Repeats.",
     ),
-    click.option("--n", multiple=True, metavar="N", help="Customers or boxes, or all. Repeats."),
+    click.option(
+        "--n",
+        multiple=True,
+        metavar="N",
+        help="Customers or boxes, all, or of sets and files a range like 100-200. Repeats.",
+    ),
 )
 sets = together(
     sizes,
@@ -69,8 +76,9 @@ sets = together(
     click.option(
         "--layout",
         multiple=True,
-        metavar="uniform|clustered|mixed",
-        help="Where customers lie. Repeats.",
+        metavar="NAME",
+        help="Where customers lie: uniform, clustered, mixed, gaussian-mixture[-MODES-SCALE], "
+        "explosion, implosion or rotation. Repeats.",
     ),
     click.option(
         "--prizes", multiple=True, metavar="dist|unif|const", help="OP's prizes. Repeats."
@@ -98,12 +106,13 @@ one_file = together(
 )
 sets_or_files = together(
     sets,
-    click.option(
-        "--files", multiple=True, metavar="PATH...", help="Instance files or folders, not a set."
-    ),
+    click.option("--set", multiple=True, metavar="NAME", help="One of `routebench sets`. Repeats."),
+    click.option("--files", multiple=True, metavar="PATH...", help="Instance files or folders."),
     click.argument("more_files", nargs=-1, metavar=""),
     reading,
-    click.option("--known", type=FILE, help="A CSV of the files' best-known objectives."),
+    click.option(
+        "--known", type=Path, help="A CSV of best-known objectives, or a folder of solutions."
+    ),
 )
 gaps = click.option(
     "--instance-gaps/--ratio-of-means",
@@ -131,20 +140,30 @@ selection = together(
 def take_inputs(options: dict[str, Any]) -> list["Input"]:
     """Remove the options that say which instances are meant, and return those instances."""
     from routebench.datasets.files import Files
+    from routebench.datasets.named import NamedSet
 
     named, ns, capacities = options.pop("problem"), options.pop("n"), options.pop("capacity")
     files, more = options.pop("files", ()), options.pop("more_files", ())
+    names = dict.fromkeys(n.strip().lower() for t in options.pop("set", ()) for n in t.split(","))
     for_sets, for_files = _take(options, _SET_OPTIONS), _take(options, _FILE_OPTIONS)
     if more and not files:
         raise InputError(f"unexpected argument '{more[0]}'; instance files go after --files")
-    if misplaced := [*for_sets, *(["n"] if ns else [])] if files else list(for_files):
-        where = "generated sets, not --files" if files else "--files only"
-        raise InputError(f"--{misplaced[0].replace('_', '-')} applies to {where}")
-    if not files:
+    if for_files and not files:
+        raise InputError(f"--{next(iter(for_files)).replace('_', '-')} applies to --files only")
+    if not files and not names:
         return _generated(named, ns, for_sets | ({"capacity": capacities} if capacities else {}))
-    return [
-        Files(*files, *more, problem=problem, capacity=capacity, **for_files)
-        for problem in _problems(named) or [None]
+    if misplaced := [*for_sets, *(["capacity"] if capacities and not files else [])]:
+        where = "--files" if files else "--set"
+        raise InputError(f"--{misplaced[0]} applies to generated sets, not {where}")
+    sizes = set() if "all" in ns else set(_sizes(ns))
+    inputs: list[Input] = []
+    for chosen in (NamedSet(name, sizes) for name in names):
+        if named and not files and (own := chosen.definition.problem) not in _problems(named):
+            raise InputError(f"{chosen.definition.name} is a set of {own}; leave out --problem")
+        inputs.append(chosen)
+    return inputs + [
+        Files(*files, *more, problem=problem, capacity=capacity, sizes=sizes, **for_files)
+        for problem in (_problems(named) or [None] if files else [])
         for capacity in capacities or [None]
     ]
 
@@ -155,7 +174,12 @@ def _generated(named: Sequence[str], ns: Sequence[str], choices: dict[str, Any])
     from routebench.problems import PROBLEMS
 
     if not (problems := _problems(named)) or not ns:
-        raise InputError("say which instances with --problem and --n, as in --problem cvrp --n 100")
+        raise InputError(
+            "say which instances with --problem and --n, as in --problem cvrp --n 100, "
+            "or with --set or --files"
+        )
+    if any(map(_RANGE.fullmatch, ns)):
+        raise InputError("a range of sizes selects from --set or --files; here, give each --n")
     if fractions := [size for size in choices.get("capacity", ()) if not size.is_integer()]:
         raise InputError(f"a generated set's capacity is a whole number, not {fractions[0]}")
     if "capacity" in choices:
@@ -198,7 +222,12 @@ def _problems(given: Sequence[str]) -> list[Any]:
 
 
 def _sizes(given: Sequence[str], usual: Sequence[int] = ()) -> list[int]:
-    try:
-        return list(dict.fromkeys(n for t in given for n in (usual if t == "all" else [int(t)])))
-    except ValueError as error:
-        raise InputError(f"--n takes a whole number or all, not {' '.join(given)}") from error
+    sizes: list[int] = []
+    for text in given:
+        if (span := _RANGE.fullmatch(text)) and int(span[1]) <= int(span[2]):
+            sizes += range(int(span[1]), int(span[2]) + 1)
+        elif text == "all" or re.fullmatch(r"\s*[-+]?\d{1,18}\s*", text):
+            sizes += usual if text == "all" else [int(text)]
+        else:
+            raise InputError(f"--n takes a whole number, a range like 100-200, or all, not {text}")
+    return list(dict.fromkeys(sizes))

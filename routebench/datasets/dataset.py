@@ -77,6 +77,8 @@ class Dataset:
         return len(self.positions)
 
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> Self:
+        if not isinstance(rows, slice) and len(rows) and (np.diff(rows) == 1).all():
+            rows = slice(rows[0], rows[-1] + 1)  # A view, since one matrix may be a gigabyte.
         return type(self)(
             self.source,
             self.instances[rows],

@@ -9,7 +9,8 @@ from routebench.common.defaults import TEST_SEED
 from routebench.common.errors import InputError, unknown
 from routebench.problems import PACKING, PROBLEMS, Batch, Instances
 from routebench.problems.batch import SET_SIZE
-from routebench.problems.generators import LAYOUTS, PRIZES, Draw
+from routebench.problems.generators import PRIZES, Draw
+from routebench.problems.layouts import find_layout
 from routebench.problems.packing import MAX_BIN
 
 PAPER_PROBLEMS = ("tsp", "cvrp", "sdvrp", "op", "pctsp", "spctsp")
@@ -42,9 +43,10 @@ class InstanceSet:
     bin: int | None = None
 
     def __post_init__(self) -> None:
-        for kind, choices in (("problem", PROBLEMS), ("layout", LAYOUTS), ("prizes", PRIZES)):
+        for kind, choices in (("problem", PROBLEMS), ("prizes", PRIZES)):
             if getattr(self, kind) not in choices:
                 raise unknown(kind, getattr(self, kind), choices)
+        find_layout(self.layout)
         most = PROBLEMS[self.problem].max_n
         if not 1 <= self.n <= most:
             raise InputError(f"n must be from 1 to {most:,} for {self.problem}, not {self.n}")

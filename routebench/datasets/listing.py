@@ -16,13 +16,14 @@ from numpy.typing import NDArray
 from routebench.common.arrays import Floats, Words
 from routebench.common.errors import InputError
 from routebench.common.paths import locate
-from routebench.formats.instances import read_instances
-from routebench.formats.loaded import ReadOptions, matrix_beside
+from routebench.datasets.recognition import read_recognised
+from routebench.formats.known import solutions_of
+from routebench.formats.loaded import ReadOptions, matrix_beside, unpacked
 from routebench.problems import Batch
 
 
 class Place(NamedTuple):
-    """What tells one set of files from another. Arrays from Python have a `name` and no `path`."""
+    """What tells one set of files from another. Named sets and arrays have no `path`."""
 
     problem: str
     name: str
@@ -103,7 +104,7 @@ class Listing:
 
 def instance_names(file_name: str, count: int) -> NDArray[np.str_]:
     """Arrays from Python have no file, and go by their places."""
-    stem = Path(file_name).stem
+    stem = unpacked(Path(file_name)).stem
     if not file_name:
         return np.arange(count).astype(str)
     return np.array([stem] if count == 1 else [f"{stem}:{k}" for k in range(count)])
@@ -111,8 +112,11 @@ def instance_names(file_name: str, count: int) -> NDArray[np.str_]:
 
 def named_digests(instances: Batch, names: NDArray[np.str_]) -> Words:
     """Two files with the same content are two instances."""
-    checksums = [crc32(os.fsencode(name)) for name in names.tolist()]
-    return instances.digests() ^ np.array(checksums, np.uint64)
+    return instances.digests() ^ name_checksums(names)
+
+
+def name_checksums(names: NDArray[np.str_]) -> Words:
+    return np.array([crc32(os.fsencode(name)) for name in names.tolist()], np.uint64)
 
 
 def stamp_of(path: Path, options: ReadOptions) -> str:
@@ -127,7 +131,7 @@ def _reread(file: ListedFile, path: Path, options: ReadOptions) -> ListedFile | 
         if (stamp := stamp_of(path, options)) == file.stamp:
             return file
         with _quietly():
-            instances = read_instances(path, options).instances
+            instances = read_recognised(path, options, solutions_of(path))[0].instances
     except (InputError, FileNotFoundError, IsADirectoryError):
         return None
     except PermissionError:

@@ -1,9 +1,10 @@
-"""Files of many instances: rl4co's npz files, and the pickles of Kool et al."""
+"""Instances as arrays: the data sets of Kool et al., rl4co, POMO and RouteFinder."""
 
 import io
 import pickle
 import re
-import zipfile
+from collections.abc import Callable
+from itertools import islice
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -12,16 +13,21 @@ import numpy as np
 
 from routebench.common.arrays import Floats
 from routebench.common.errors import InputError
+from routebench.formats import array_files
+from routebench.formats.array_files import all_as_floats, as_floats, shape_of
 from routebench.formats.loaded import (
-    MAX_FILE_BYTES,
     PACKING_CONVENTION,
     Loaded,
     ReadOptions,
+    UnknownFormat,
     build,
+    numbered_from_zero,
     packings,
+    unhandled,
 )
-from routebench.problems import ROUTING, SCALARS, Batch, Instances, Metric
+from routebench.problems import ROUTING, SCALARS, Batch, Instances
 from routebench.problems.generators import with_depot
+from routebench.problems.op import distance_prizes
 
 # Each problem's arrays under rl4co's names, in the order of the fields of a pickled record.
 _RECORDS = {
@@ -33,29 +39,92 @@ _RECORDS = {
     ),
 }
 _OUR_NAMES = {"deterministic_prize": "prize", "stochastic_prize": "sealed_prize"}
+_POMO_NAMES = {"depot_xy": "depot", "node_xy": "locs", "node_demand": "demand"}
+# RouteFinder's arrays, with what they ask for unless they hold this value only.
+_ROUTEFINDER_OPTIONS: dict[str, tuple[str, Any]] = {
+    "demand_backhaul": ("backhauls", 0),
+    "open_route": ("open routes", 0),
+    "time_windows": ("time windows", (0, np.inf)),
+}
+# Without those, these change nothing.
+_ROUTEFINDER_ASIDE = "service_time", "speed", "backhaul_class"
+_MAX_WHOLE_CAPACITY = 2000
 
 
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
-    """The arrays of an npz file. Pickled objects in it are refused."""
+def _read_npz(path: Path, options: ReadOptions) -> Loaded[Batch]:
+    return _from_named(path, array_files.read_npz(path), options)
+
+
+def _read_npy(path: Path, options: ReadOptions) -> Loaded[Batch]:
+    return _from_bare(array_files.read_npy(path), options)
+
+
+def _read_pickle(path: Path, options: ReadOptions) -> Loaded[Batch]:
+    return _from_any(path, array_files.read_pickle(path), options)
+
+
+def _read_torch(path: Path, options: ReadOptions) -> Loaded[Batch]:
+    saved = array_files.read_torch(path)
+    if isinstance(saved, dict) and not saved.keys() & {"locs", "node_xy", "cost_matrix"}:
+        raise UnknownFormat("it has no tensor called locs or node_xy")
+    return _from_any(path, saved, options)
+
+
+READERS: dict[str, Callable[[Path, ReadOptions], Loaded[Batch]]] = {
+    ".npz": _read_npz,
+    ".npy": _read_npy,
+    ".pkl": _read_pickle,
+    ".pt": _read_torch,
+}
+
+
+def _from_any(path: Path, saved: Any, options: ReadOptions) -> Loaded[Batch]:
+    if isinstance(saved, dict):
+        return _from_named(path, all_as_floats(saved), options)
+    first = saved[0] if isinstance(saved, list | tuple) and saved else None
+    if not isinstance(first, list | tuple) or len(set(map(shape_of, first))) < 2:
+        return _from_bare(as_floats(saved), options)
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > 2 * MAX_FILE_BYTES:
-                raise InputError(f"it unpacks to more than {MAX_FILE_BYTES >> 29} GB")
-        with np.load(path, allow_pickle=False) as arrays:
-            return {name: np.asarray(array, np.float64) for name, array in arrays.items()}
-    except (zipfile.BadZipFile, ValueError, TypeError, EOFError, MemoryError) as error:
-        raise InputError(f"it is not an npz file of plain numbers ({error})") from error
+        columns = dict(enumerate(zip(*saved, strict=True)))
+    except (ValueError, TypeError) as error:
+        raise InputError("its records do not all have the same fields") from error
+    return _from_records(path, list(all_as_floats(columns).values()), options)
 
 
-def read_npz(path: Path, options: ReadOptions) -> Loaded[Batch]:
-    arrays = read_arrays(path)
+def _from_bare(array: Floats, options: ReadOptions) -> Loaded[Instances]:
+    """Coordinates or matrices, of one instance or many."""
+    array = array[None] if array.ndim == 2 else array
+    if array.ndim == 3 and array.shape[2] == 2:
+        data = {"coords": array}
+    elif _are_matrices(array):
+        data = {"matrix": array}
+        array[:, range(array.shape[1]), range(array.shape[1])] = 0
+    else:
+        raise UnknownFormat(f"an array of the shape {array.shape} is neither points nor a matrix")
+    return numbered_from_zero(build(options.choose_problem("tsp"), data, options))
+
+
+def _are_matrices(array: Floats) -> bool:
+    if array.ndim != 3 or not array.size or array.shape[1] != array.shape[2]:
+        return False
+    return bool((array.diagonal(0, 1, 2) == array[:, :1, 0]).all())
+
+
+def _from_named(path: Path, arrays: dict[str, Floats], options: ReadOptions) -> Loaded[Batch]:
     if "sizes" in arrays:
         instances = packings(arrays, options)
         boxes = range(instances.n)
         return Loaded(instances, boxes, boxes, boxes, PACKING_CONVENTION)
     if set(arrays) == {"cost_matrix"}:
         data = {"matrix": arrays["cost_matrix"]}
-        return _loaded(build(options.choose_problem("tsp"), data, options, metric=Metric.MATRIX))
+        return numbered_from_zero(build(options.choose_problem("tsp"), data, options))
+    if set(arrays) == {"arr_0"}:  # np.savez's name for an array without one.
+        return _from_bare(arrays["arr_0"], options)
+    if {"locs", "demand_linehaul"} <= arrays.keys():
+        return _from_routefinder(arrays, options)
+    if "node_demand" in arrays:  # POMO's are shares of the capacity, unless it is stated.
+        arrays = {"capacity": np.ones(1)} | arrays
+    arrays = {_POMO_NAMES.get(name, name): array for name, array in arrays.items()}
     optional = {"pctsp": {"stochastic_prize"}}
     fitting = [
         problem
@@ -66,35 +135,78 @@ def read_npz(path: Path, options: ReadOptions) -> Loaded[Batch]:
         strange = set(arrays).difference(*_RECORDS.values())
         what = f"routebench does not handle {min(strange)}" if strange else "an array is missing"
         raise InputError(f"it holds {', '.join(sorted(arrays))}: {what}")
+    _refuse_open_routes(path, options)
     return _from_arrays(options.choose_problem(*_by_name(path, fitting)), arrays, options)
 
 
-class _PlainUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        raise InputError(f"it asks for {module}.{name}, but only lists of numbers are safe to load")
+def _from_routefinder(arrays: dict[str, Floats], options: ReadOptions) -> Loaded[Instances]:
+    """Its `locs` start with the depot, and its demands are shares of `vehicle_capacity`."""
+    for name, (constraint, neutral) in _ROUTEFINDER_OPTIONS.items():
+        values = arrays.pop(name, np.array(neutral))
+        if (
+            values.size % np.size(neutral)
+            or (values.reshape(-1, np.size(neutral)) != neutral).any()
+        ):
+            raise unhandled(f"{constraint} ({name})")
+    locs, demand = arrays.pop("locs"), arrays.pop("demand_linehaul")
+    if locs.ndim != 3 or demand.ndim != 2:
+        raise InputError("locs are by instance, node and axis, and demands by instance and node")
+    if demand.shape[1] == locs.shape[1] and not demand[:, 0].any():
+        demand = demand[:, 1:]
+    ours = {"depot": locs[:, 0], "locs": locs[:, 1:], "demand": demand}
+    ours["capacity"] = arrays.pop("vehicle_capacity", np.ones(1))
+    if (ours["capacity"] == 1).all() and demand.max(initial=0) <= 1:
+        ours["capacity"] = arrays.get("capacity_original", ours["capacity"])
+        ours["demand"] = _whole_if_nearly(demand * ours["capacity"].reshape(-1, 1))
+    if np.isfinite(limit := arrays.pop("distance_limit", np.array(np.inf))).any():
+        # Where only some have a limit, no route of the others is this long.
+        ours["max_length"] = np.minimum(limit, 4 * locs.shape[1] * np.ptp(locs))
+    if strange := arrays.keys() - {"capacity_original", *_ROUTEFINDER_ASIDE}:
+        raise InputError(f"routebench does not handle its array {min(strange)}")
+    return _from_arrays(options.choose_problem("cvrp", "sdvrp"), ours, options)
 
 
-def read_pickle(path: Path, options: ReadOptions) -> Loaded[Instances]:
-    try:
-        records = _PlainUnpickler(io.BytesIO(path.read_bytes())).load()
-        if prod(_shape(records[0][-1])) <= 2 and _shape(records[0][0]) == _shape(records[0][-1]):
-            columns = [_floats(records)]
-        else:
-            columns = [_floats(column) for column in zip(*records, strict=True)]
-    except InputError:
-        raise
-    except Exception as error:  # Unpickling raises whatever the bytes happen to lead to.
-        raise InputError("it is not a pickled list of instances of one size") from error
+def _from_records(path: Path, columns: list[Floats], options: ReadOptions) -> Loaded[Instances]:
+    """The fields of Kool et al., or MVMoE's, which go on after those of CVRP."""
+    _refuse_open_routes(path, options)
+    starts_as_cvrp = len(columns) > 3 and prod(columns[3].shape[1:]) == 1
+    if starts_as_cvrp and (columns[2] < 0).any():
+        raise unhandled("backhauls (negative demands)")
+    if starts_as_cvrp and len(columns) in (7, 8):
+        raise unhandled("time windows")
+    # With one customer, PCTSP's five fields have the same shapes.
+    if (
+        starts_as_cvrp
+        and len(columns) == 5
+        and (columns[3].ndim == 1 or prod(columns[2].shape[1:]) > 1)
+    ):
+        arrays = dict(zip((*_RECORDS["cvrp"], "max_length"), columns, strict=True))
+        return _from_arrays(options.choose_problem("cvrp", "sdvrp"), arrays, options)
     fitting = [problem for problem, names in _RECORDS.items() if len(names) == len(columns)]
     if not fitting:
         raise InputError(f"no problem has records of {len(columns)} fields")
     fitting = _by_name(path, fitting)
     if "op" in fitting and options.problem is None and not _is_named(path, fitting[0]):
-        if (columns[2] == np.trunc(columns[2])).all():
+        if not _has_distance_prizes(*columns[:3]):
             raise InputError("its records suit both cvrp and op; say which with --problem")
         fitting = ["op"]
     problem = options.choose_problem(*fitting)
     return _from_arrays(problem, dict(zip(_RECORDS[problem], columns, strict=True)), options)
+
+
+def _has_distance_prizes(depot: Floats, locs: Floats, amounts: Floats) -> bool:
+    if locs.shape != (*amounts.shape, 2) or depot.size != 2 * len(locs) or locs.shape[1] < 2:
+        return False
+    prizes = distance_prizes(np.hstack([depot.reshape(-1, 1, 2), locs]))
+    return np.allclose(prizes, amounts, rtol=0, atol=0.011)  # Rounding may move one a step.
+
+
+def _refuse_open_routes(path: Path, options: ReadOptions) -> None:
+    if options.problem is None and re.search(r"(?<![a-z])ovrp", path.stem.lower()):
+        raise InputError(
+            "its name says that it needs open routes, which routebench does not handle; "
+            "--problem cvrp closes them"
+        )
 
 
 def _is_named(path: Path, problem: str) -> bool:
@@ -104,18 +216,6 @@ def _is_named(path: Path, problem: str) -> bool:
 
 def _by_name(path: Path, problems: list[str]) -> list[str]:
     return sorted(problems, key=lambda problem: not _is_named(path, problem))
-
-
-def _shape(nested: Any, depth: int = 4) -> tuple[int, ...]:
-    is_list = isinstance(nested, list | tuple) and nested and depth
-    return (len(nested), *_shape(nested[0], depth - 1)) if is_list else ()
-
-
-def _floats(nested: Any) -> Floats:
-    # A small pickle can repeat one list a billion times.
-    if len(_shape(nested)) > 3 or prod(_shape(nested)) > MAX_FILE_BYTES // 4:
-        raise InputError("it holds more numbers than a data set may")
-    return np.array(nested, np.float64)
 
 
 def _from_arrays(
@@ -138,17 +238,35 @@ def _from_arrays(
         data["min_prize"] = np.ones(count)
     if not ROUTING[problem].stochastic:
         data.pop("sealed_prize", None)
-    if "demand" in data and 0 < data["demand"].max() < 1 < data["capacity"].min():
-        # rl4co's environments divide demands by the capacity, but keep the capacity as it was.
-        whole = data["demand"] * data["capacity"][:, None]
-        data["demand"] = whole.round() if np.allclose(whole, whole.round()) else data["demand"]
-    return _loaded(build(problem, data | {"coords": coords}, options, metric=Metric.EXACT))
+    if "demand" in data and 0 < data["demand"].max(initial=0) < 1:
+        data |= _whole_demands(data["demand"], data["capacity"], options)
+    return numbered_from_zero(build(problem, data | {"coords": coords}, options))
 
 
-def _loaded(instances: Instances) -> Loaded[Instances]:
-    nodes = range(instances.nodes)
-    convention = "Euclidean, not rounded" if instances.matrix is None else "the file's matrix"
-    return Loaded(instances, nodes, nodes, nodes, convention)
+def _whole_demands(shares: Floats, capacity: Floats, options: ReadOptions) -> dict[str, Floats]:
+    """Demands that were divided by the capacity, as they were before.
+
+    Solvers that work in whole numbers would otherwise miss the routes that are exactly full.
+    """
+    # rl4co keeps the capacity as it was. POMO makes it 1.
+    candidates: Any = [capacity] if capacity.min() > 1 else []
+    if (capacity == 1).all() and options.capacity is None:
+        distinct = np.unique(shares)[:_MAX_WHOLE_CAPACITY]
+        fitting = (k for k in range(2, _MAX_WHOLE_CAPACITY + 1) if _is_nearly_whole(distinct * k))
+        candidates = (capacity * k for k in islice(fitting, 1))
+    for original in candidates:
+        if _is_nearly_whole(demand := shares * original[:, None]):
+            return {"demand": demand.round(), "capacity": original}
+    return {}
+
+
+def _is_nearly_whole(values: Floats) -> bool:
+    """As near as single precision leaves them."""
+    return np.allclose(values, values.round(), rtol=1e-6, atol=0)
+
+
+def _whole_if_nearly(values: Floats) -> Floats:
+    return values.round() if _is_nearly_whole(values) else values
 
 
 def as_record_arrays(instances: Batch) -> dict[str, Floats]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from routebench.common.arrays import Floats
 from routebench.common.errors import InputError
-from routebench.formats.batches import read_arrays
+from routebench.formats.array_files import read_npz
 from routebench.formats.loaded import reading
 from routebench.formats.sections import to_numbers
 from routebench.problems import END
@@ -33,9 +33,9 @@ class Entry(NamedTuple):
 
 
 def read_entries(path: Path) -> list[Entry]:
-    with reading(path):
-        reader = {".npz": _from_npz, ".csv": _from_csv}.get(path.suffix.lower(), _from_json)
-        records = reader(path)
+    with reading(path) as plain:
+        reader = {".npz": _from_npz, ".csv": _from_csv}.get(plain.suffix.lower(), _from_json)
+        records = reader(plain)
         if not records:
             raise InputError("it holds no routes")
         return [_entry(place, record) for place, record in enumerate(records)]
@@ -93,7 +93,7 @@ def _from_json(path: Path) -> list[Any]:
 
 
 def _from_npz(path: Path) -> list[Any]:
-    arrays = {name: np.atleast_1d(array).tolist() for name, array in read_arrays(path).items()}
+    arrays = {name: np.atleast_1d(array).tolist() for name, array in read_npz(path).items()}
     if len(set(map(len, arrays.values()))) > 1:
         raise InputError("its arrays must all have a row for each instance")
     return [dict(zip(arrays, row, strict=True)) for row in zip(*arrays.values(), strict=True)]

@@ -10,7 +10,7 @@ from typing import Any
 
 from routebench.common.errors import InputError
 from routebench.formats.instances import SHEET_SUFFIXES, TSPLIB_SUFFIXES, read_instances
-from routebench.formats.loaded import Loaded, NodeId, ReadOptions
+from routebench.formats.loaded import Loaded, NodeId, ReadOptions, suffix_of
 from routebench.formats.packings import read_packing
 from routebench.formats.solutions import Statement, Written, read_solution
 from routebench.problems import PROBLEMS, Placements, Routes, Solutions
@@ -25,6 +25,8 @@ class Finding:
     fault: str | None = None
     # The value of --distances under which the solution is as stated, if not under this one.
     fits: str | None = None
+    # Whether the solution states its cost.
+    is_stated: bool = False
 
     @property
     def valid(self) -> bool:
@@ -54,7 +56,7 @@ def _judge_routes(
     if not finding.valid and written.problem in PROBLEMS.keys() - {loaded.instances.name}:
         hint = f"it was checked as {loaded.instances.name}, but is for --problem {written.problem}"
         return replace(finding, fault=f"{finding.fault}; {hint}")
-    if finding.valid or instance.suffix.lower() not in TSPLIB_SUFFIXES:
+    if finding.valid or suffix_of(instance) not in TSPLIB_SUFFIXES:
         return finding
     distances = "tsplib" if options.distances == "exact" else "exact"
     try:
@@ -72,7 +74,7 @@ _JUDGES: dict[type, Callable[..., Finding]] = {Routes: _judge_routes, Placements
 
 
 def _read_routes(path: Path) -> Written:
-    if path.suffix.lower() not in SHEET_SUFFIXES:
+    if suffix_of(path) not in SHEET_SUFFIXES:
         return read_solution(path)
     from routebench.formats.route_sheets import read_route_sheet
     from routebench.formats.sheets import NoHeadings
@@ -85,9 +87,8 @@ def _read_routes(path: Path) -> Written:
 def in_labels(message: str, labels: Sequence[NodeId]) -> str:
     """A checker's message, with the nodes or boxes called as the user calls them."""
     names = {str(node): str(label) for node, label in enumerate(labels)}
-    return re.sub(
-        r"(^node|\bbox) (\d+)", lambda found: f"{found[1]} {names.get(found[2], found[2])}", message
-    )
+    numbered = r"(^node|arc from node|(?<=\d )to node|\bbox) (\d+)"
+    return re.sub(numbered, lambda found: f"{found[1]} {names.get(found[2], found[2])}", message)
 
 
 def _judge(loaded: Loaded[Any], written: Written) -> Finding:
@@ -102,7 +103,9 @@ def _held(
     loaded: Loaded[Any], solution: Solutions, written: Statement, labels: Sequence[NodeId]
 ) -> Finding:
     verdict = loaded.instances.check(solution)
-    finding = Finding(float(verdict.objective[0]), loaded.convention)
+    finding = Finding(
+        float(verdict.objective[0]), loaded.convention, is_stated=bool(written.stated)
+    )
     if verdict.faults:
         return replace(finding, fault=in_labels(verdict.faults[0], labels))
     if not written.agrees(finding.objective):

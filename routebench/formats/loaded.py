@@ -1,15 +1,20 @@
 """What every reader of instances takes and gives."""
 
+import gzip
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
+from routebench.common.arrays import Floats
 from routebench.common.errors import InputError, unknown
 from routebench.problems import PROBLEMS, SCALARS, Batch, Instances, Packing
+from routebench.problems.tolerances import TOLERANCE
 
 DISTANCES = ("tsplib", "exact")
 MAX_MATRIX_NODES = 10_000
@@ -19,6 +24,14 @@ PACKING_CONVENTION = "in the boxes' own units, with the last axis up"
 MATRIX_SUFFIX = ".matrix.csv"
 
 NodeId = int | str
+
+
+class UnknownFormat(InputError):
+    """The file holds no instances in any form that is known."""
+
+
+def unhandled(constraint: str) -> InputError:
+    return InputError(f"it needs {constraint}, which routebench does not handle")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,19 +71,52 @@ class Loaded[Kind: Batch]:
     convention: str
     # Where a sheet has them beside its ids.
     names: Sequence[str] | None = None
+    # The objectives of the solutions that the file holds, with NaN for a faulty one.
+    known: Floats | None = None
+
+
+def numbered_from_zero(instances: Instances, known: Floats | None = None) -> Loaded[Instances]:
+    nodes = range(instances.nodes)
+    convention = "Euclidean, not rounded" if instances.matrix is None else "the file's matrix"
+    return Loaded(instances, nodes, nodes, nodes, convention, known=known)
+
+
+def unpacked(path: Path) -> Path:
+    """The name that a file has without any `.gz`."""
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def suffix_of(path: Path) -> str:
+    return unpacked(path).suffix.lower()
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Refuse a file that is too large, and put its name before any complaint about it."""
+def reading(path: Path) -> Iterator[Path]:
+    """Give the file to read: itself, or a `.gz` unpacked. Put its name before any complaint."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 30} GB")
     try:
-        yield
+        if unpacked(path) == path:
+            yield path
+        else:
+            with TemporaryDirectory() as folder:
+                yield _gunzip(path, Path(folder, unpacked(path).name))
     except UnicodeError as error:
         raise InputError(f"{path}: it is not UTF-8 text; save it as UTF-8") from error
     except InputError as error:
         raise type(error)(f"{path}: {error}") from error
+
+
+def _gunzip(path: Path, target: Path) -> Path:
+    try:
+        with gzip.open(path) as source, target.open("wb") as plain:
+            while block := source.read(1 << 20):
+                if plain.tell() > MAX_FILE_BYTES:
+                    raise InputError(f"it unpacks to more than {MAX_FILE_BYTES >> 30} GB")
+                plain.write(block)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"it is damaged, or no gzip file ({error})") from error
+    return target
 
 
 def require_size(nodes: int, *, matrix: bool) -> None:
@@ -97,7 +143,20 @@ def build(problem: str, data: dict[str, Any], options: ReadOptions, **settings: 
     instances = PROBLEMS[problem](**data, **settings)
     require_size(instances.geometry.shape[1], matrix="matrix" in data)
     instances.validate()
+    if options.min_prize is not None:
+        require_enough_prize(instances)
     return instances
+
+
+def require_enough_prize(instances: Any) -> None:
+    """For a minimum that the user states. In the paper's sets, visiting everyone always does."""
+    arrays = instances.arrays()
+    total = np.max([arrays[k].sum(axis=1) for k in ("prize", "sealed_prize") if k in arrays], 0)
+    if len(short := np.flatnonzero(total < instances.min_prize * (1 - TOLERANCE))):
+        raise InputError(
+            f"no solution exists: the prizes total {total[short[0]]:.12g}, "
+            f"below the minimum of {instances.min_prize[short[0]]:.12g}"
+        )
 
 
 def packings(data: dict[str, Any], options: ReadOptions) -> Packing:
@@ -121,5 +180,5 @@ def depot_first(data: dict[str, Any], nodes: int, depot: int) -> tuple[dict[str,
 
 
 def matrix_beside(sheet: Path) -> Path | None:
-    beside = sheet.parent / f"{sheet.stem}{MATRIX_SUFFIX}"
+    beside = sheet.parent / f"{unpacked(sheet).stem}{MATRIX_SUFFIX}"
     return beside if beside.exists() else None

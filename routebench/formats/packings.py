@@ -42,13 +42,13 @@ def read_packing(path: Path, loaded: Loaded[Packing]) -> tuple[Placements, State
     from routebench.formats.sheets import read_sheet, require_distinct
 
     names = _columns(loaded.instances)
-    with reading(path):
-        text, stated = path.read_text(encoding="utf-8-sig"), None
+    with reading(path) as plain:
+        text, stated = plain.read_text(encoding="utf-8-sig"), None
         if text.lstrip().startswith("{"):
             labels, values, stated = _from_json(text, names)
         else:
             synonyms = {"id": ("name", "box", "item"), **dict.fromkeys(names, ())}
-            sheet = read_sheet(path, synonyms, set(synonyms).issubset, ", ".join(synonyms))
+            sheet = read_sheet(plain, synonyms, set(synonyms).issubset, ", ".join(synonyms))
             require_distinct(sheet, synonyms)
             labels, values = list(sheet.cells["id"]), sheet.complete(names)
         boxes = by_label(loaded.ids)

@@ -36,8 +36,8 @@ def route_sheet_text(loaded: Loaded[Instances], routes: Routes, separator: str) 
 
 
 def read_route_sheet(path: Path) -> Written:
-    with reading(path):
-        sheet = read_sheet(path, _SYNONYMS, {"route", "id"}.issubset, "route and id")
+    with reading(path) as plain:
+        sheet = read_sheet(plain, _SYNONYMS, {"route", "id"}.issubset, "route and id")
         require_distinct(sheet, _SYNONYMS)
         numeric = [name for name in ("visit", "quantity") if name in sheet]
         stops = sheet.cells[["route", "id"]].assign(

@@ -1,10 +1,9 @@
 """CSV as spreadsheets save it: any separator, decimal commas, titles and empty rows."""
 
 import csv
-import io
 import logging
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -17,6 +16,9 @@ from routebench.common.arrays import Floats
 from routebench.common.errors import InputError
 
 log = logging.getLogger(__name__)
+
+# Under the wrong separator, a whole row of a matrix is one cell.
+csv.field_size_limit(max(csv.field_size_limit(), 1 << 20))
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
@@ -38,19 +40,31 @@ class Sheet:
 
     cells: pd.DataFrame
     separator: str
+    # As the file has them, where the cells' columns have our names.
+    headings: Sequence[str] = ()
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells.columns
 
-    def numbers(self, columns: Iterable[str | int]) -> Floats:
-        """These columns as numbers, with NaN for an empty cell. They share one decimal mark."""
-        block = self.cells[list(columns)]
+    def heading_of(self, column: str) -> str:
+        return self.headings[list(self.cells).index(column)]
+
+    def plain_numbers(self, columns: Iterable[str | int]) -> Floats | None:
+        """The quick way, if every cell is a finite number that can be read in only one way."""
+        block = self.cells[list(columns)].to_numpy()
+        if self.separator == ";" and "." in "".join(block.flat):
+            return None
         try:
-            values = block.to_numpy().astype(np.float64)
-            if self.separator == "," and np.isfinite(values).all():
-                return values
+            values = block.astype(np.float64)
         except ValueError:
-            pass
+            return None
+        return values if np.isfinite(values).all() else None
+
+    def numbers(self, columns: Sequence[str | int]) -> Floats:
+        """These columns as numbers, with NaN for an empty cell. They share one decimal mark."""
+        if (values := self.plain_numbers(columns)) is not None:
+            return values
+        block = self.cells[list(columns)]
         text = block.stack().str.replace("\u2212", "-")
         assert isinstance(text, pd.Series)
         spaced = _GROUPED.format("[ \u00a0\u202f'\u2019]") + r"([.,]\d*)?"
@@ -85,10 +99,9 @@ class Sheet:
 
     def ids(self) -> list[int | str]:
         """The id or name column, if it tells all rows apart; otherwise the rows count from 1."""
-        for column in (self.cells[name] for name in ("id", "name") if name in self):
-            if column.is_unique and column.all():
-                whole = column.str.fullmatch(r"0|[1-9]\d{0,14}").all()
-                return [int(cell) if whole else cell for cell in column]
+        for name in ("id", "name"):
+            if name in self and (ids := ids_from(list(self.cells[name]))):
+                return ids
         if "id" in self or "name" in self:
             log.warning(
                 "some ids or names are blank or repeated, so rows are counted from 1 instead"
@@ -123,6 +136,14 @@ class Sheet:
         return "."
 
 
+def ids_from(labels: list[str]) -> list[int | str]:
+    """Numbers if all are whole. Nothing if some are blank or repeated."""
+    if not all(labels) or len(set(labels)) < len(labels):
+        return []
+    whole = all(map(re.compile(r"0|[1-9]\d{0,14}").fullmatch, labels))
+    return [int(label) if whole else label for label in labels]
+
+
 def _refuse_first(cells: Any, complaint: str) -> None:
     if len(cells):
         (row, column), value = next(cells.items())
@@ -137,36 +158,24 @@ def read_sheet(
 ) -> Sheet:
     """The table under the first row whose headings suffice. Columns get their `synonyms`' keys."""
     known = {word: name for name, words in synonyms.items() for word in (heading(name), *words)}
-    text = path.read_text(encoding="utf-8-sig")
     for separator in _SEPARATORS:
-        for place, row in enumerate(islice(_rows(text, separator), _HEADER_WITHIN)):
-            names = [known.get(heading(cell), cell.strip()) for cell in row]
-            if suffices(set(names)):
-                return Sheet(
-                    _table(list(_rows(text, separator))[place + 1 :], names, place + 2), separator
-                )
+        with path.open(encoding="utf-8-sig") as file:
+            rows = csv_rows(file, separator)
+            for place, row in enumerate(islice(rows, _HEADER_WITHIN)):
+                names = [known.get(heading(cell), cell.strip()) for cell in row]
+                if suffices(set(names)):
+                    return Sheet(_table(rows, names, place + 2), separator, [*map(str.strip, row)])
     raise NoHeadings(f"no row has the headings of {wanted}")
 
 
-def read_grid(path: Path) -> Sheet:
-    """All cells of a sheet without headings, less any title."""
-    text = path.read_text(encoding="utf-8-sig")
-    last = text.strip().rpartition("\n")[2]
-    separator = next((mark for mark in ";\t|" if mark in last), ",")
-    cells = pd.DataFrame(list(_rows(text, separator)), dtype=object).fillna("").map(str.strip)
-    cells = cells.set_axis(cells.index + 1).set_axis(range(1, cells.shape[1] + 1), axis=1)
-    cells = cells[(cells != "").sum(axis=1) > 1]
-    return Sheet(cells.loc[:, (cells != "").any()], separator)
-
-
-def _rows(text: str, separator: str) -> Iterable[list[str]]:
+def csv_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     try:
-        yield from csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        yield from csv.reader(lines, delimiter=separator, skipinitialspace=True)
     except csv.Error as error:
         raise InputError(f"it is not a CSV file ({error})") from error
 
 
-def _table(rows: list[list[str]], names: list[str], first: int) -> pd.DataFrame:
+def _table(rows: Iterable[list[str]], names: list[str], first: int) -> pd.DataFrame:
     while not names[-1]:
         names = names[:-1]
     kept = {}

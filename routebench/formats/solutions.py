@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -21,6 +22,8 @@ from routebench.problems.routes import by_route
 
 _LINE = r"^[^\S\n]*{}[^\S\n]*#?[^\S\n]*\d*[^\S\n]*:(.*)$"
 _COST = re.compile(r"^[^\S\n]*cost[^\S\n]*[:=]?[^\S\n]+(\S+)|^\s*cost[:=](\S+)", re.I | re.M)
+# Published costs were often added up in single precision: Golden_9's is off by 1.6e-7 of itself.
+_SINGLE_PRECISION = 3e-7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +41,8 @@ class Statement:
             return True
         decimals = len(self.stated.partition(".")[2])
         slack = 0.5 * 10.0**-decimals if decimals else 0.0
-        return abs(objective - float(self.stated)) <= slack + 1e-9 * abs(objective)
+        share = 1e-9 if objective.is_integer() else _SINGLE_PRECISION
+        return abs(objective - float(self.stated)) <= slack + share * abs(objective)
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,8 @@ class Written(Statement):
     quantities: list[list[float]] | None = None
     # What the file says that it solves. That never chooses the rules that it is held to.
     problem: str | None = None
+    # A tour's DIMENSION. LKH numbers a copy of the depot for each further vehicle, up to that.
+    dimension: int = 0
 
     def labels(self, loaded: Loaded[Instances]) -> Sequence[NodeId]:
         labels: Sequence[NodeId] = getattr(loaded, self.numbering)
@@ -62,7 +68,7 @@ class Written(Statement):
         amounts: list[float] = []
         if not loaded.instances.has_depot and len(self.routes) > 1:
             raise InputError(f"a tour is one route, but there are {len(self.routes)}")
-        for k, written in enumerate(self.routes):
+        for k, written in enumerate(self._plain_routes(loaded)):
             given = self.quantities[k] if self.quantities else [0.0] * len(written)
             stops = [
                 (nodes[label_key(label)], amount)
@@ -76,6 +82,25 @@ class Written(Statement):
             amounts += [amount for _, amount in stops]
         routes = Routes.from_lists([visits], [amounts] if self.quantities else None)
         return loaded.instances.complete(routes)
+
+    def _plain_routes(self, loaded: Loaded[Instances]) -> list[list[Any]]:
+        instance, labels = loaded.instances, self.labels(loaded)
+        if isinstance(instance, Deliveries) and self.dimension > (last := instance.nodes):
+            copies = set(range(last + 1, self.dimension + 1)) - set(labels)
+            tour = (labels[0] if node in copies else node for node in self.routes[0])
+            return [_without_empty_routes(tour, labels[0])]
+        # PyVRP takes a tour's first node for a depot, and leaves it out.
+        lacks_one = [len(route) for route in self.routes] == [instance.nodes - 1]
+        if not instance.has_depot and self.numbering == "places" and lacks_one:
+            return [[0, *self.routes[0]]] if 0 not in self.routes[0] else self.routes
+        return self.routes
+
+
+def _without_empty_routes(tour: Iterable[NodeId], depot: NodeId) -> list[NodeId]:
+    """As LKH writes unused vehicles. It starts at the depot, and does not end there."""
+    nodes = list(tour)
+    start = nodes.index(depot) if depot in nodes else 0
+    return [a for a, b in pairwise([*nodes[start:], *nodes[:start], depot]) if not a == b == depot]
 
 
 def by_label(labels: Sequence[NodeId]) -> dict[str, int]:
@@ -96,12 +121,14 @@ def _from_the_depot(stops: list[tuple[int, float]], circular: bool) -> list[tupl
 
 
 def read_solution(path: Path) -> Written:
-    with reading(path):
-        text = read_plain_text(path)
+    with reading(path) as plain:
+        text = read_plain_text(plain)
         if text.lstrip().startswith("{"):
             written = _from_json(text)
         elif re.search(r"(tour|node_sequence)_section", text, re.I):
             written = _from_sections(Sections(text))
+        elif re.fullmatch(r"\s*\d[\d\s]*", text):
+            written = _from_concorde(text)
         else:
             written = _from_lines(text)
         if written.quantities and list(map(len, written.quantities)) != list(
@@ -127,7 +154,19 @@ def _from_json(text: str) -> Written:
 def _from_sections(file: Sections) -> Written:
     section = "TOUR_SECTION" if "TOUR_SECTION" in file else "NODE_SEQUENCE_SECTION"
     stated = file.word("OBJECTIVE") or file.word("ROUTE_SCORE")
-    return Written([file.listed(section)], "numbers", stated=stated or None)
+    tour = file.listed(section)
+    dimension = len(tour) if file.word("DIMENSION") == str(len(tour)) else 0
+    return Written([tour], "numbers", dimension=dimension, stated=stated or None)
+
+
+def _from_concorde(text: str) -> Written:
+    """The number of nodes, and then the tour, counted from 0."""
+    count, *tour = map(int, to_numbers(text.split(), "the tour"))
+    if count != len(tour):
+        raise InputError(
+            f"as Concorde's tour it would have {count:,} nodes after that number, not {len(tour):,}"
+        )
+    return Written([tour], "places")
 
 
 def _from_lines(text: str) -> Written:

@@ -1,14 +1,13 @@
 """Instances in TSPLIB's format and its descendants, CVRPLIB and OPLib."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from routebench.common.errors import InputError
-from routebench.formats.loaded import Loaded, ReadOptions, build, depot_first
-from routebench.formats.sections import Sections, read_plain_text
+from routebench.formats.loaded import Loaded, ReadOptions, build, depot_first, unhandled
+from routebench.formats.sections import Sections
 from routebench.formats.tsplib_distances import read_geometry
 from routebench.problems import ROUTING, Batch, Instances
 
@@ -45,8 +44,8 @@ _CONSTRAINTS = {
 }
 
 
-def read_tsplib(path: Path, options: ReadOptions) -> Loaded[Instances]:
-    file = Sections(read_plain_text(path))
+def read_tsplib(text: str, options: ReadOptions) -> Loaded[Instances]:
+    file = Sections(text)
     problem = options.choose_problem(*_problems(file))
     dimension = file.number("DIMENSION")
     if dimension < 1 or not dimension.is_integer():
@@ -63,6 +62,8 @@ def read_tsplib(path: Path, options: ReadOptions) -> Loaded[Instances]:
     data |= {name: file.number(key) for key, name in _LIMITS.items() if key in file}
     if not ROUTING[problem].has_depot:
         data.pop("capacity", None)  # Without demands it limits nothing.
+        if data.get("vehicles") == 1:  # PyVRP's way to state a TSP.
+            del data["vehicles"]
     data, order = depot_first(data, nodes, _depot(file, ids) if ROUTING[problem].has_depot else 0)
     ids = [ids[place] for place in order]
     return Loaded(build(problem, data, options, metric=metric), ids, ids, order, convention)
@@ -74,8 +75,7 @@ def _problems(file: Sections) -> tuple[str, ...]:
         key = strange[0]
         if key == "TOUR_SECTION":
             raise InputError("it holds a tour, not an instance")
-        needs = f"{_CONSTRAINTS[key]} ({key})" if key in _CONSTRAINTS else key
-        raise InputError(f"it needs {needs}, which routebench does not handle")
+        raise unhandled(f"{_CONSTRAINTS[key]} ({key})" if key in _CONSTRAINTS else key)
     if not file.names:
         raise InputError("it has no TSPLIB section, such as NODE_COORD_SECTION")
     implied = (
@@ -89,9 +89,7 @@ def _problems(file: Sections) -> tuple[str, ...]:
 def _depot(file: Sections, ids: list[int]) -> int:
     depots = file.listed("DEPOT_SECTION") if "DEPOT_SECTION" in file else []
     if len(set(depots)) > 1:
-        raise InputError(
-            "it needs several depots (DEPOT_SECTION), which routebench does not handle"
-        )
+        raise unhandled("several depots (DEPOT_SECTION)")
     if depots and depots[0] not in ids:
         raise InputError(f"the depot, {depots[0]}, is not among the nodes")
     return ids.index(depots[0]) if depots else 0

@@ -63,6 +63,10 @@ _TRIANGLES = {
 }
 
 
+class Flattened(InputError):
+    """Rounding would make most distances 0 or 1."""
+
+
 class Geometry(NamedTuple):
     ids: list[int] | None
     arrays: dict[str, Floats]
@@ -88,8 +92,10 @@ def read_geometry(file: Sections, nodes: int, distances: str | None) -> Geometry
     convention = f"{kind}, {'not rounded' if exact else 'rounded as TSPLIB does'}"
     if kind in _BY_MATRIX:
         _, row, rounded = _BY_MATRIX[kind]
-        matrix = np.array([row(point, coords) for point in coords])
-        arrays = {"coords": coords[:, :2], "matrix": matrix if exact else rounded(matrix)}
+        rows = (row(point, coords) for point in coords)
+        matrix = np.fromiter(rows if exact else map(rounded, rows), (float, nodes), nodes)
+        np.fill_diagonal(matrix, 0)
+        arrays = {"coords": coords[:, :2], "matrix": matrix}
         return Geometry(ids, arrays, Metric.MATRIX, convention)
     if exact and kind in ("ATT", "GEO"):
         raise InputError(f"{kind} distances are whole by definition; leave out --distances exact")
@@ -99,29 +105,34 @@ def read_geometry(file: Sections, nodes: int, distances: str | None) -> Geometry
 def _refuse_flattening(coords: Floats, kind: str) -> None:
     spacing = np.linalg.norm(np.ptp(coords, axis=0)) / np.sqrt(len(coords))
     if 0 < spacing < 1 and (coords != np.trunc(coords)).any():
-        raise InputError(
+        raise Flattened(
             f"{kind} rounds distances to whole numbers, but these points are about {spacing:.2g} "
             "apart; use --distances exact (or --distances tsplib to round all the same)"
         )
 
 
 def _explicit(file: Sections, nodes: int) -> Geometry:
-    layout, values = file.word("EDGE_WEIGHT_FORMAT"), file.numbers("EDGE_WEIGHT_SECTION")
+    layout = file.word("EDGE_WEIGHT_FORMAT")
     if layout not in (layouts := [*_TRIANGLES, "FULL_MATRIX"]):
         raise unknown("EDGE_WEIGHT_FORMAT", layout, layouts)
     upper, diagonal = _TRIANGLES.get(layout, (False, False))
     due = nodes * (nodes - 1) // 2 + nodes * diagonal if layout in _TRIANGLES else nodes**2
-    if len(values) != due:
+    values, count = np.empty(due), 0
+    for stretch in file.stretches("EDGE_WEIGHT_SECTION", finite=False):
+        values[count : count + len(stretch)] = stretch[: max(due - count, 0)]
+        count += len(stretch)
+    if count != due:
         raise InputError(
             f"a {layout} of DIMENSION {nodes} has {due} numbers, "
-            f"but EDGE_WEIGHT_SECTION has {len(values)}"
+            f"but EDGE_WEIGHT_SECTION has {count}"
         )
     if layout in _TRIANGLES:
         matrix, lower = np.zeros((nodes, nodes)), np.tri(nodes, k=diagonal - 1, dtype=bool)
-        matrix[lower.T if upper else lower] = values
-        matrix = matrix + matrix.T
+        listed = lower.T if upper else lower
+        matrix[listed] = matrix.T[listed] = values
     else:
         matrix = values.reshape(nodes, nodes)
+    np.fill_diagonal(matrix, 0)
     ids, arrays = None, {"matrix": matrix}
     if sections := [s for s in ("NODE_COORD_SECTION", "DISPLAY_DATA_SECTION") if s in file]:
         ids, arrays["coords"] = file.by_node(sections[0], nodes, 2)

@@ -6,6 +6,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
+from routebench.common.downloads import Pinned, Unavailable, obtain
 from routebench.common.errors import Skip
 from routebench.common.paths import cache_folder
 from routebench.neural.models.attention_shapes import SETTINGS_FILE
@@ -13,12 +14,9 @@ from routebench.neural.models.attention_shapes import SETTINGS_FILE
 FOLDER_VARIABLE = "ROUTEBENCH_AM_WEIGHTS"
 CHECKPOINT = "epoch-99.pt"
 
-_URL = (
-    "https://raw.githubusercontent.com/wouterkool/attention-learn-to-route/"
-    "c9abf41ac2f878a55b20dc7e829bc942bb999631/pretrained/"
-)
+_REPOSITORY = "wouterkool/attention-learn-to-route"
+_COMMIT = "c9abf41ac2f878a55b20dc7e829bc942bb999631"
 _THEIR_NAMES = {"op": "op_dist", "pctsp": "pctsp_det", "spctsp": "pctsp_stoch"}
-_CONNECT_SECONDS = 5
 
 
 @cache
@@ -57,28 +55,21 @@ class Published:
 
 
 def download(name: str) -> Path:
-    import pooch
-
-    pooch.get_logger().setLevel("WARNING")
-    downloader = pooch.HTTPDownloader(timeout=_CONNECT_SECONDS)
-    folder = cache_folder() / "am-weights"
+    paths = []
     for file in (f"{name}/{SETTINGS_FILE}", f"{name}/{CHECKPOINT}"):
-        path = folder / file
-        if path.exists() and pooch.file_hash(path) == checksums()[file]:
-            continue
-        if not _failures:
-            try:
-                pooch.retrieve(_URL + file, checksums()[file], file, folder, downloader=downloader)
-                continue
-            except ValueError:
-                _failures.append("the download was damaged")
-            except OSError as error:
-                _failures.append(error.strerror or "no connection to GitHub")
-        raise Skip(
-            f"the paper's weights could not be downloaded ({_failures[0]}); run `routebench "
-            f"install am-weights` when online, or set {FOLDER_VARIABLE} to a copy"
-        )
-    return folder / name / CHECKPOINT
+        pinned = Pinned(_REPOSITORY, _COMMIT, f"pretrained/{file}", checksums()[file])
+        target = cache_folder() / "am-weights" / file
+        try:
+            if _failures and not pinned.is_at(target):
+                raise Unavailable(_failures[0])
+            paths.append(obtain(pinned, target))
+        except Unavailable as error:
+            _failures.append(str(error))
+            raise Skip(
+                f"the paper's weights could not be downloaded ({error}); run `routebench "
+                f"install am-weights` when online, or set {FOLDER_VARIABLE} to a copy"
+            ) from error
+    return paths[-1]
 
 
 # After one failure, a run waits for no further download.

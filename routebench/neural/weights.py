@@ -1,7 +1,6 @@
 """Weights on disk: safetensors with the architecture in the header, or torch checkpoints."""
 
 import hashlib
-import io
 import json
 from contextlib import suppress
 from dataclasses import asdict
@@ -17,6 +16,7 @@ from routebench.common.errors import InputError, Skip
 from routebench.common.files import replacing
 from routebench.common.paths import cache_folder
 from routebench.common.values import PAPER_WEIGHTS
+from routebench.formats.loaded import reading
 from routebench.neural import published
 from routebench.neural.models.architecture import Architecture, Weights
 from routebench.neural.models.registry import FAMILIES
@@ -91,17 +91,10 @@ def load_weights(path: Path) -> Weights:
 
 def load_checkpoint(path: Path) -> Weights:
     """A torch checkpoint of a model's authors, converted by the family that recognises it."""
-    import torch
+    from routebench.formats.torch_files import load_torch_file  # It imports torch.
 
-    from routebench.neural.legacy_checkpoints import load_legacy
-
-    try:
-        if (content := path.read_bytes()).startswith(b"PK"):  # A zip file.
-            saved = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
-        else:
-            saved = load_legacy(content)
-    except Exception as error:  # torch raises many kinds, depending on where the file goes wrong.
-        raise InputError(f"{path} is damaged, or holds more than plain tensors") from error
+    with reading(path) as plain:
+        saved = load_torch_file(plain)
     for family in FAMILIES.values():
         try:
             if weights := family.network_class().convert_checkpoint(saved, path):

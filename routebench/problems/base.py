@@ -1,7 +1,7 @@
 """What the routing problems share: nodes, and the distances between them."""
 
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,7 @@ class Instances(Batch):
     Args:
         coords: By instance, node and axis.
         matrix: By instance, origin and target. It takes the place of the coordinates' distances.
+            `inf` means that there is no such arc.
         metric: How distances follow from coordinates. By default Euclidean, and not rounded.
     """
 
@@ -34,7 +35,9 @@ class Instances(Batch):
     has_depot: ClassVar[bool] = True
 
     coords: Floats | None = field(default=None, metadata={"shape": ("nodes", 2), "signed": True})
-    matrix: Floats | None = field(default=None, metadata={"shape": ("nodes", "nodes")})
+    matrix: Floats | None = field(
+        default=None, metadata={"shape": ("nodes", "nodes"), "may_be_infinite": True}
+    )
     metric: Metric = field(default=Metric.EXACT, metadata=NO_ARRAY)
 
     def __post_init__(self) -> None:
@@ -55,6 +58,18 @@ class Instances(Batch):
         if self.matrix is not None and not np.array_equal(self.matrix, self.matrix.mT):
             found.add(Trait.ASYMMETRIC)
         return found
+
+    def finite(self) -> Self:
+        """A missing arc becomes longer than any solution without one, and than any limit."""
+        if self.matrix is None or self.matrix.max() < np.inf:
+            return self
+        exists = np.isfinite(self.matrix)
+        beyond = 2 * self.nodes * self.matrix.max(axis=(1, 2), initial=0, where=exists)
+        for name, values in self.arrays().items():
+            if self.array_fields()[name].get("is_length"):
+                beyond += values.reshape(len(self), -1).sum(axis=1)
+        too_long = np.floor(beyond + 1)[:, None, None]
+        return replace(self, matrix=np.where(exists, self.matrix, too_long))
 
     @property
     def geometry(self) -> Floats:
@@ -78,7 +93,7 @@ class Instances(Batch):
 
     def whole_distances(self) -> bool:
         if self.matrix is not None:
-            return bool((self.matrix == np.trunc(self.matrix)).all())
+            return all((row == np.trunc(row)).all() for row in self.matrix.transpose(1, 0, 2))
         return self.metric not in (Metric.EXACT, Metric.SPHERE)
 
     @property

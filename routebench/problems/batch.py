@@ -19,6 +19,8 @@ from routebench.problems.solutions import Solutions
 # Each field declares the shape of one instance's part, in numbers and attributes of the batch.
 PER_INSTANCE: dict[str, Any] = {"shape": ()}
 PER_NODE = {"shape": ("nodes",)}
+# Marks a field that is measured in the units of distance.
+LENGTH = {"is_length": True}
 NO_ARRAY = {"shape": None}
 MAX_MAGNITUDE = 1e100
 SET_SIZE = 10_000
@@ -111,20 +113,26 @@ class Batch(ABC):
         if self.geometry.ndim != 3 or not len(self) or self.n < 1:
             raise InputError("there must be at least one instance, with a node to visit or a box")
         for name, values in self.arrays().items():
-            if not np.isfinite(values).all():
-                raise InputError(f"{name} holds a value that is not a finite number")
-            if max(values.max(initial=0), -values.min(initial=0)) > MAX_MAGNITUDE:
-                raise InputError(f"{name} holds a value beyond the limit of {MAX_MAGNITUDE:g}")
             declared = self.array_fields()[name]
+            counted = values != np.inf if declared.get("may_be_infinite") else True
+            largest = np.maximum(values.max(initial=0, where=counted), -values.min(initial=0))
+            if not np.isfinite(largest):
+                raise InputError(f"{name} holds a value that is not a finite number")
+            if largest > MAX_MAGNITUDE:
+                raise InputError(f"{name} holds a value beyond the limit of {MAX_MAGNITUDE:g}")
             sizes = (getattr(self, k) if isinstance(k, str) else k for k in declared["shape"])
             due = len(self), *sizes
             if values.shape != due:
                 raise InputError(f"{name} has the shape {values.shape}, not {due}")
-            if not declared.get("signed") and (values < 0).any():
+            if not declared.get("signed") and values.min(initial=0) < 0:
                 raise InputError(f"{name} holds a negative value")
 
     def traits(self) -> set[Trait]:
         return set()
+
+    def finite(self) -> Self:
+        """These instances as solvers get them: with finite numbers only."""
+        return self
 
     def arrays(self) -> dict[str, Floats]:
         values = {name: getattr(self, name) for name in self.array_fields()}

@@ -34,6 +34,10 @@ class Audit:
         self.visits = np.where(self.listed, visits, home)
         self.path = np.hstack([home, self.visits, home])
         self.legs = instances.distance(self.path[:, :-1], self.path[:, 1:])
+        self.forbid(
+            np.isinf(self.legs),
+            lambda row, at: "there is no arc from node {} to node {}".format(*self.path[row, at:]),
+        )
 
     def length(self) -> Floats:
         # A running sum, unlike NumPy's pairwise one, does not depend on the amount of padding.

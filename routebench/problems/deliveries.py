@@ -8,7 +8,7 @@ import numpy as np
 from routebench.common.arrays import Floats
 from routebench.common.errors import InputError
 from routebench.problems.base import Instances
-from routebench.problems.batch import PER_INSTANCE, PER_NODE, Trait
+from routebench.problems.batch import LENGTH, PER_INSTANCE, PER_NODE, Trait
 from routebench.problems.checking import Audit
 from routebench.problems.generators import Draw, by_size, with_depot
 from routebench.problems.tolerances import TOLERANCE, load_slack
@@ -32,7 +32,7 @@ class Deliveries(Instances):
 
     demand: Floats = field(metadata=PER_NODE)
     capacity: Floats = field(metadata=PER_INSTANCE)
-    max_length: Floats | None = field(default=None, metadata=PER_INSTANCE)
+    max_length: Floats | None = field(default=None, metadata=PER_INSTANCE | LENGTH)
     service_time: Floats | None = field(default=None, metadata=PER_INSTANCE)
     vehicles: Floats | None = field(default=None, metadata=PER_INSTANCE)
 

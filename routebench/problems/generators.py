@@ -6,12 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from routebench.common.arrays import Floats
+from routebench.problems.layouts import find_layout
 
-LAYOUTS = ("uniform", "clustered", "mixed")
 PRIZES = ("dist", "unif", "const")
-
-_CLUSTERS = 3, 8
-_CLUSTER_SPREAD = 0.07
 
 
 @dataclass(frozen=True)
@@ -27,29 +24,17 @@ class Draw:
     bin: int | None = None
 
     def customers(self) -> Floats:
-        points = self.rng.uniform(size=(self.count, self.n, 2))
-        clustered = {"uniform": 0, "mixed": self.n // 2, "clustered": self.n}[self.layout]
-        if clustered:
-            points[:, :clustered] = self._clusters(clustered)
-            # Otherwise a heuristic that follows the node order would see the clusters first.
-            order = self.rng.uniform(size=(self.count, self.n, 1)).argsort(axis=1)
-            points = np.take_along_axis(points, order, axis=1)
-        return points
+        return self._points(depots=0)
 
     def depot_and_customers(self) -> Floats:
-        depot = self.rng.uniform(size=(self.count, 1, 2))
-        return np.concatenate([depot, self.customers()], axis=1)
+        return self._points(depots=1)
 
     def per_customer(self) -> Floats:
         return self.rng.uniform(size=(self.count, self.n))
 
-    def _clusters(self, size: int) -> Floats:
-        fewest, most = _CLUSTERS
-        centres = self.rng.uniform(0.2, 0.8, size=(self.count, most, 2))
-        used = self.rng.randint(fewest, most + 1, size=(self.count, 1, 1))
-        member = self.rng.randint(0, used, size=(self.count, size, 1))
-        offsets = self.rng.normal(0, _CLUSTER_SPREAD, size=(self.count, size, 2))
-        return np.clip(np.take_along_axis(centres, member, axis=1) + offsets, 0, 1)
+    def _points(self, depots: int) -> Floats:
+        uniform = [self.rng.uniform(size=(self.count, size, 2)) for size in (depots, self.n)]
+        return find_layout(self.layout)(self.rng, np.concatenate(uniform, axis=1), depots)
 
 
 def with_depot(values: Floats) -> Floats:

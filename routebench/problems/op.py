@@ -7,7 +7,7 @@ import numpy as np
 
 from routebench.common.arrays import Floats
 from routebench.problems.base import Instances
-from routebench.problems.batch import PER_INSTANCE, PER_NODE, Verdict
+from routebench.problems.batch import LENGTH, PER_INSTANCE, PER_NODE, Verdict
 from routebench.problems.checking import Audit
 from routebench.problems.generators import Draw, by_size, with_depot
 from routebench.problems.routes import Routes
@@ -39,7 +39,7 @@ class OP(Instances):
     options = ("layout", "prizes")
 
     prize: Floats = field(metadata=PER_NODE)
-    max_length: Floats = field(metadata=PER_INSTANCE)
+    max_length: Floats = field(metadata=PER_INSTANCE | LENGTH)
 
     @classmethod
     def generate(cls, draw: Draw) -> Self:

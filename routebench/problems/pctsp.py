@@ -7,7 +7,7 @@ import numpy as np
 
 from routebench.common.arrays import Floats
 from routebench.problems.base import Instances
-from routebench.problems.batch import PER_INSTANCE, PER_NODE, Verdict
+from routebench.problems.batch import LENGTH, PER_INSTANCE, PER_NODE, Verdict
 from routebench.problems.checking import Audit
 from routebench.problems.generators import Draw, by_size, with_depot
 from routebench.problems.op import HALF_TOUR
@@ -26,7 +26,7 @@ class PrizeCollecting(Instances):
     """
 
     prize: Floats = field(metadata=PER_NODE)
-    penalty: Floats = field(metadata=PER_NODE)
+    penalty: Floats = field(metadata=PER_NODE | LENGTH)
     min_prize: Floats = field(metadata=PER_INSTANCE)
 
     @staticmethod

@@ -1,5 +1,6 @@
 """Rechecking the references, and merging better solutions into them."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,18 +9,29 @@ import numpy as np
 import pyarrow as pa
 
 from routebench.common.arrays import Floats
-from routebench.common.defaults import TEST_SEED
+from routebench.common.defaults import TEST_SEED, VALIDATION_SEED
 from routebench.common.errors import InputError
 from routebench.common.status import Status
-from routebench.datasets.dataset import Source
+from routebench.datasets.catalogue import definitions
+from routebench.datasets.dataset import Dataset, Source
 from routebench.datasets.generated import PAPER_PROBLEMS, PAPER_SIZES, InstanceSet
-from routebench.problems import Instances
+from routebench.datasets.named import NamedSet
+from routebench.problems import Batch
+from routebench.problems.batch import SET_SIZE
 from routebench.problems.tolerances import PROOF_PRECISION
 from routebench.references.store import FOLDER_VARIABLE, ROUTES, VALUES, ReferenceStore
 from routebench.store import Results, Store
 from routebench.store.solutions import solutions_in
 
-SOURCES = [Source(p, "", n, TEST_SEED) for p in PAPER_PROBLEMS for n in PAPER_SIZES]
+log = logging.getLogger(__name__)
+
+# How many instances of the paper's sets have references.
+SET_SIZES = {TEST_SEED: SET_SIZE, VALIDATION_SEED: 1000}
+# The libraries have references of their own.
+SOURCES = [
+    *(Source(p, "", n, seed) for seed in SET_SIZES for p in PAPER_PROBLEMS for n in PAPER_SIZES),
+    *(Source(own.problem, name) for name, own in definitions().items() if "*" not in own.files),
+]
 
 _ROWS = pa.unify_schemas([VALUES, ROUTES])
 # Closer than this share, two objectives differ by float64's rounding.
@@ -39,13 +51,18 @@ class SetReport:
 
 
 def check(references: ReferenceStore) -> Iterator[SetReport]:
-    """Run every stored route through the checker, on the generated set."""
+    """Run every stored route through the checker, on its instance."""
     _require_routes(references)
     for source in SOURCES:
         if (rows := _stored(references, source)) is None:
             continue
-        instances, stated = _instances(source), rows["objective"].to_numpy()
-        if not np.array_equal(rows["digest"].to_numpy(), instances.digests()):
+        try:
+            dataset = _dataset(source)
+        except InputError as error:
+            log.warning(f"not checked: {error}")
+            continue
+        instances, stated = dataset.instances, rows["objective"].to_numpy()
+        if not np.array_equal(rows["digest"].to_numpy(), dataset.digests):
             yield _report(source, rows, faults=["they are for other instances"])
             continue
         verdict = instances.check(solutions_in(rows, instances.form))
@@ -65,8 +82,9 @@ def merge(references: ReferenceStore, store: Store) -> Iterator[SetReport]:
     for results in store.read(wanted=lambda header: header.source in SOURCES):
         offers[results.header.source].append(results.where(results.good))
     for source in (source for source in SOURCES if source in offers):
-        instances = _instances(source)
-        old = rows = _stored(references, source) or _blank(instances)
+        dataset = _dataset(source)
+        instances = dataset.instances
+        old = rows = _stored(references, source) or _blank(dataset)
         for results in offers[source]:
             rows = _improved(rows, _offer(results, instances, rows), instances)
         columns = ((old[name].to_numpy(), rows[name].to_numpy()) for name in VALUES.names[1:3])
@@ -77,7 +95,7 @@ def merge(references: ReferenceStore, store: Store) -> Iterator[SetReport]:
         yield _report(source, rows, improved=int(changed.sum()))
 
 
-def _offer(results: Results, instances: Instances, held: pa.Table) -> pa.Table:
+def _offer(results: Results, instances: Batch, held: pa.Table) -> pa.Table:
     """A row for each instance of the set, with no objective where the results have none."""
     places = {digest: row for row, digest in enumerate(results["digest"].tolist())}
     taken = pa.array(map(places.get, held["digest"].to_pylist()), pa.int64())
@@ -97,7 +115,7 @@ def _offer(results: Results, instances: Instances, held: pa.Table) -> pa.Table:
     return pa.table(columns, _ROWS)
 
 
-def _improved(held: pa.Table, offer: pa.Table, instances: Instances) -> pa.Table:
+def _improved(held: pa.Table, offer: pa.Table, instances: Batch) -> pa.Table:
     old, new = (_costs(rows, instances) for rows in (held, offer))
     if instances.stochastic:  # One policy's results, since choosing by instance takes hindsight.
         rank = [(np.isinf(cost).sum(), cost[np.isfinite(cost)].sum()) for cost in (old, new)]
@@ -114,14 +132,16 @@ def _improved(held: pa.Table, offer: pa.Table, instances: Instances) -> pa.Table
     return chosen.set_column(_ROWS.get_field_index("optimal"), "optimal", pa.array(optimal))
 
 
-def _costs(rows: pa.Table, instances: Instances) -> Floats:
+def _costs(rows: pa.Table, instances: Batch) -> Floats:
     costs = rows["objective"].to_numpy() * (-1 if instances.maximise else 1)
     return np.where(np.isnan(costs), np.inf, costs)
 
 
-def _instances(source: Source) -> Instances:
-    instances: Instances = InstanceSet(source.problem, source.n or 0).first()
-    return instances
+def _dataset(source: Source) -> Dataset:
+    if source.n is None or source.seed is None:
+        return NamedSet(source.variant).datasets()[0]
+    chosen = InstanceSet(source.problem, source.n, source.seed)
+    return Dataset.generated(chosen, SET_SIZES[source.seed])
 
 
 def _stored(references: ReferenceStore, source: Source) -> pa.Table | None:
@@ -133,11 +153,11 @@ def _stored(references: ReferenceStore, source: Source) -> pa.Table | None:
     return pa.table([*values.columns, *routes.columns], _ROWS.names).cast(_ROWS)
 
 
-def _blank(instances: Instances) -> pa.Table:
-    count = len(instances)
+def _blank(dataset: Dataset) -> pa.Table:
+    count = len(dataset)
     columns = {field.name: pa.nulls(count, field.type) for field in _ROWS}
     known = {"objective": np.full(count, np.nan), "optimal": np.zeros(count, bool)}
-    return pa.table(columns | known | {"digest": instances.digests()}, _ROWS)
+    return pa.table(columns | known | {"digest": dataset.digests}, _ROWS)
 
 
 def _report(

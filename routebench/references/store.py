@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from routebench.common.defaults import TEST_SEED
+from routebench.common.defaults import TEST_SEED, VALIDATION_SEED
 from routebench.common.errors import InputError
 from routebench.common.files import replacing, write_text
+from routebench.datasets.catalogue import definitions
 from routebench.datasets.dataset import Source
 
 FOLDER_VARIABLE = "ROUTEBENCH_REFERENCES"
@@ -27,9 +28,11 @@ ROUTES = pa.schema({"visits": pa.list_(pa.int32()), "quantities": pa.list_(pa.fl
 
 
 def set_name(source: Source) -> str | None:
-    """What a test set's files are called; None for any other set."""
-    standard = source.seed == TEST_SEED and not source.variant
-    return f"{source.problem}{source.n}" if standard else None
+    """What the files of a test, validation or named set are called; None for any other set."""
+    if not source.is_generated:
+        return source.variant if source.variant in definitions() else None
+    ending = {TEST_SEED: "", VALIDATION_SEED: "-validation"}.get(source.seed or 0)
+    return None if ending is None or source.variant else f"{source.problem}{source.n}{ending}"
 
 
 @dataclass(frozen=True)

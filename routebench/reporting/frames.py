@@ -56,6 +56,7 @@ def summary_frame(cells: Sequence[Cell], *, paper: bool = False) -> pd.DataFrame
             "machine": "; ".join(cell.machines),
             "overran": cell.overran,
             "revision": cell.revision,
+            "gap_to_published_percent": getattr(cell.against_published, "gap_percent", np.nan),
             **(_paper_columns(cell) if paper else {}),
         }
         for cell in cells

@@ -94,8 +94,8 @@ def read_lines(path: Path) -> list[Line]:
     from routebench.formats.sheets import read_sheet, require_distinct
 
     names = dict.fromkeys([*_REQUIRED, *_DEFAULTS, "measured_on"], ())
-    with reading(path):
-        sheet = read_sheet(path, names, set(_REQUIRED).issubset, "problem, n and solver")
+    with reading(path) as plain:
+        sheet = read_sheet(plain, names, set(_REQUIRED).issubset, "problem, n and solver")
         require_distinct(sheet, names)
         if strangers := [name for name in sheet.cells.columns if name not in names]:
             raise InputError(f"'{strangers[0]}' is none of the columns {', '.join(names)}")

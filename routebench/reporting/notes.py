@@ -6,6 +6,7 @@ from math import isnan
 
 from routebench.common.defaults import TEST_SEED
 from routebench.common.wording import counted, duration, some
+from routebench.datasets.catalogue import definitions
 from routebench.datasets.dataset import Source
 from routebench.problems import PROBLEMS
 from routebench.reporting.summary import Cell
@@ -54,6 +55,17 @@ def on_references(cells: Sequence[Cell]) -> Iterator[str]:
         for cell in own:
             if cell.mixes_references and cell.reference != usual.reference:
                 yield f"{cell.solver} on {name_of(cell.source)}; reference: {cell.reference}."
+        if published := usual.against_published:
+            pairs = ((cell.solver, cell.against_published) for cell in own)
+            gaps = ", ".join(f"{name} {its.gap_percent:z.2f}%" for name, its in pairs if its)
+            yield (
+                f"On {name_of(usual.source)}, our references have a mean of "
+                f"{published.reference_mean:.4f}, and the published ones ({published.origin}) "
+                f"{published.published_mean:.4f}. Gaps to the published ones: {gaps}."
+            )
+        named = definitions().get(usual.source.variant)
+        if named and named.note and any(cell.beaten for cell in own):
+            yield f"{name_of(usual.source)}: {named.note}"
 
 
 def on_rows(cells: Sequence[Cell]) -> Iterator[str]:

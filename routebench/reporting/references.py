@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from routebench.common.arrays import Flags, Floats
 from routebench.common.status import Status
 from routebench.problems import PROBLEMS, Batch
+from routebench.problems.batch import SET_SIZE
 from routebench.problems.tolerances import PROOF_PRECISION
 from routebench.references.store import ReferenceStore, matching
 from routebench.reporting.rows import Row, Seed
@@ -112,7 +113,7 @@ def _stated(
     problem, shipped = PROBLEMS[chosen.source.problem], ReferenceStore.default()
     values, is_optimal = np.full(size, np.nan), np.zeros(size, bool)
     if chosen.known is not None:
-        return chosen.known[:size], is_optimal, np.nan
+        return chosen.known.values[:size], chosen.known.optimal[:size].copy(), np.nan
     if problem.perfect is not None:
         return np.full(size, problem.perfect), ~is_optimal, np.nan
     if (stored := shipped.values(chosen.source)) is None:
@@ -126,7 +127,7 @@ def _stated(
     names[Kind.KNOWN] += f" (references v{shipped.version})"
     if is_optimal.any():
         names[Kind.OPTIMAL] += f" (references v{shipped.version})"
-    return values, is_optimal, float(objective.mean())
+    return values, is_optimal, float(objective.mean()) if len(objective) == SET_SIZE else np.nan
 
 
 def _proven(rows: Sequence[Row], references: References, size: int) -> Flags:

@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from routebench.common.arrays import Floats, Words
+from routebench.common.arrays import Words
 from routebench.common.paths import shortest_names
 from routebench.datasets.dataset import Source, among
 from routebench.datasets.listing import ListedFile, Listing, Place
+from routebench.formats.known import INSTANCE_FOLDERS
+from routebench.references.named import Known, known_of
 from routebench.store import Results
 from routebench.store.index import Index
 
@@ -28,7 +30,7 @@ class StoredSet:
     source: Source
     stored_as: Source
     digests: Words | None = None
-    known: Floats | None = None
+    known: Known | None = None
     place: Place | None = None
     # Whether it holds files as they were before an edit or their removal.
     is_earlier: bool = False
@@ -41,6 +43,10 @@ class StoredSet:
 
     def is_called(self, name: str) -> bool:
         path = self.place and self.place.path
+        if path and path.name.lower() in INSTANCE_FOLDERS and path.parent == Path(name).resolve():
+            return True
+        if self.place and not path:
+            name = name.lower()
         return name == self.source.variant or path == Path(name).resolve()
 
     def part_of(self, results: Results) -> Results:
@@ -73,7 +79,7 @@ def listed_sets(index: Index, problem: str, results: Sequence[Results] = ()) -> 
     found = []
     for place in places:
         options = [place.changes, f"matrix={matrices[place.matrix]}" if place.matrix else ""]
-        name = paths[place.path] if place.path else place.name
+        name = _folder_name(place.path, paths[place.path], places) if place.path else place.name
         source = Source(problem, f"{name} {','.join(filter(None, options))}".strip())
         listing = index.last_seen(place)
         assert listing
@@ -101,6 +107,13 @@ def unlisted_sets(results: Sequence[Results], listed: Sequence[StoredSet]) -> It
             name = replace(source, variant=f"{source.variant} [other files]")
         latest, *earlier = _versions(rows)
         yield _filled(StoredSet(name, source), latest, earlier)
+
+
+def _folder_name(path: Path, shortest: str, places: Sequence[Place]) -> str:
+    """With its parent, if it says nothing by itself or is that of a named set here."""
+    if shortest.lower() == "instances" or any(place.name == shortest for place in places):
+        return f"{path.parent.name}/{shortest}"
+    return shortest
 
 
 def _past(index: Index, place: Place) -> list[ListedFile]:
@@ -170,7 +183,7 @@ def _filled(
     return replace(
         blank,
         digests=np.concatenate([np.empty(0, np.uint64), *(file.digests for file in files)]),
-        known=np.concatenate([np.empty(0), *(file.known for file in files)]),
+        known=known_of(blank.source.problem, files),
         file_names=[file.name for file in files],
         earlier=[_filled(past(depth), old) for depth, old in enumerate(earlier, 1)],
     )

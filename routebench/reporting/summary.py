@@ -40,6 +40,15 @@ class Figures(NamedTuple):
     partial_gap_percent: float
 
 
+class AgainstPublished(NamedTuple):
+    """Where our references are better than those that papers take their gaps to."""
+
+    origin: str
+    published_mean: float
+    reference_mean: float
+    gap_percent: float
+
+
 @dataclass(frozen=True)
 class Cell:
     """`figures` are means over the solver's seeds, and `instances` are those of one seed.
@@ -76,6 +85,7 @@ class Cell:
     # The objective on all instances of a test set, or what the gap suggests that it would be.
     on_whole_set: float
     shipped: bool
+    against_published: AgainstPublished | None = None
 
 
 def summarise(blocks: Iterable[Block], instance_gaps: bool | None = None) -> list[Cell]:
@@ -145,7 +155,26 @@ def _cell(block: Block, row: Row, instance_gaps: bool) -> Cell:
         revision=row.revision,
         on_whole_set=means.objective if len(first) == SET_SIZE else projected,
         shipped=references.are_shipped,
+        against_published=_against_published(block, seeds, instance_gaps),
     )
+
+
+def _against_published(
+    block: Block, seeds: list[Results], instance_gaps: bool
+) -> AgainstPublished | None:
+    known = block.set.known
+    if known is None or not (known.published > known.values * (1 + SAME_PERCENT / 100)).any():
+        return None
+    objective, at = (
+        np.concatenate([r[k][r.good] for r in seeds]) for k in ("objective", "position")
+    )
+    published, problem = known.published[at], block.references.problem
+    if not len(at) or np.isnan(published).any():
+        return None
+    gap = _ratio_of_means(problem, objective, published)
+    gap = _mean(problem.gap(objective, published)) if instance_gaps else gap
+    means = _mean(published), _mean(block.references.values[at])
+    return AgainstPublished(known.published_as, *means, gap)
 
 
 def _measure(

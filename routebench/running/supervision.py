@@ -46,7 +46,8 @@ class Pool(Protocol):
 class Parcel:
     """A task with its time limits on the outside, so that only the worker loads the solver."""
 
-    task: bytes
+    # Whether to trace, the user's file, the pickled task, and its arrays, which are not copied.
+    message: tuple[bool, list[str], bytes, list[pickle.PickleBuffer]]
     limits: dict[Stage, float]
     token: str
     card: Card | None
@@ -57,7 +58,9 @@ class Parcel:
         limits = zip(Stage, (SETUP_LIMIT, warm_up, task.time_limit), strict=True)
         # A user's solver runs as it loads, so the worker has to know beforehand to trace it.
         own_file = [str(task.spec.file.path)] if task.spec.file else []
-        message = pickle.dumps((bool(task.token), own_file, cloudpickle.dumps(task)))
+        arrays: list[pickle.PickleBuffer] = []
+        pickled = cloudpickle.dumps(task, buffer_callback=arrays.append)
+        message = bool(task.token), own_file, pickled, arrays
         return cls(message, dict(limits), task.token, task.card)
 
 
@@ -78,8 +81,9 @@ class Worker:
             self._start()
         self._limits = parcel.limits
         self._enter(Stage.LOADING)
-        with suppress(ConnectionError):  # `outcome` reports the death.
-            self.channel.send_bytes(parcel.task)
+        # If it has died, `outcome` reports that.
+        with suppress(ConnectionError), open(self.channel.fileno(), "wb", closefd=False) as stream:
+            pickle.dump(parcel.message, stream)
 
     def outcome(self) -> Outcome | None:
         """The task's outcome, or None while it is under way. This does not wait."""

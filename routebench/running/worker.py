@@ -35,7 +35,7 @@ def guard(channel: int, lifeline: int) -> None:
         if sys.platform == "linux":
             ctypes.CDLL(None).prctl(_SIGNAL_ON_PARENTS_DEATH, signal.SIGKILL)
         os.environ["TMPDIR"] = tempfile.tempdir = scratch
-        with suppress(EOFError, ConnectionError):
+        with suppress(EOFError, ConnectionError, pickle.UnpicklingError):
             serve(Connection(channel))
         os._exit(0)
     os.setpgid(worker, worker)
@@ -67,14 +67,15 @@ def serve(channel: Connection) -> None:
     with suppress(OSError):  # When memory runs out, Linux should end the worker and not the run.
         Path("/proc/self/oom_score_adj").write_text("1000")
     starting, tracer, for_good = time.perf_counter() - received, None, ExitStack()
+    stream = for_good.enter_context(open(channel.fileno(), "rb", closefd=False))  # noqa: SIM115
     while True:
-        traced, own_file, message = pickle.loads(channel.recv_bytes())
+        traced, own_file, message, arrays = pickle.load(stream)
         received, starting = time.perf_counter() - starting, 0.0
         if traced and tracer is None:
             tracer = Tracer(tempfile.gettempdir(), *own_file)
             for_good.enter_context(tracer.watching())
         try:
-            task = pickle.loads(message)
+            task = pickle.loads(message, buffers=arrays)
         except Exception as error:
             channel.send(Skip(f"a worker could not load it: {describe(error)}"))
             continue

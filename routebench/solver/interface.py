@@ -13,6 +13,8 @@ from routebench.problems import Batch, Solutions, Trait
 
 # The keys that mean the same for every solver, each with a value small enough for a trial.
 BUDGETS = {"time": 0.05, "iterations": 20, "samples": 16, "width": 2, "simulations": 2}
+# Memory grows with these.
+_MOST = {"samples": 10_000_000, "simulations": 10_000_000}
 
 
 class Group(IntEnum):
@@ -118,3 +120,9 @@ def require_positive(values: Mapping[str, float | None]) -> None:
     for key, value in values.items():
         if value is not None and not value > 0:
             raise InputError(f"{key} must be above zero, not {value}")
+
+
+def require_within_limits(parameters: Mapping[str, Any]) -> None:
+    for key, most in _MOST.items():
+        if isinstance(value := parameters.get(key), int | float) and value > most:
+            raise InputError(f"{key} is limited to {most:,}, not {value:,}")

@@ -16,7 +16,14 @@ from routebench.common.values import is_weights_name, parse_values, written
 from routebench.datasets.generated import tiny_instances
 from routebench.problems import Batch, Routes
 from routebench.solver.function import as_solver_type
-from routebench.solver.interface import BUDGETS, Answer, Group, Solver, require_positive
+from routebench.solver.interface import (
+    BUDGETS,
+    Answer,
+    Group,
+    Solver,
+    require_positive,
+    require_within_limits,
+)
 from routebench.solver.registry import find_polish, find_solver, package_fingerprint
 from routebench.solver.user_code import UserFile
 
@@ -92,16 +99,17 @@ class Spec:
                 raise Skip("only routes can be polished")
             if self.polish and instances.stochastic:
                 raise Skip("polishing a finished route would use hindsight")
-            return replace(self, solver=solver.bind(instances))
+            return replace(self, solver=solver.bind(instances.finite()))
 
     def warm_up(self, instances: Batch) -> None:
-        self.solver.warm_up(instances)
+        self.solver.warm_up(instances.finite())
         if self.polish:
             replace(self, solver=self.solver.on_small_budget()).solve(
                 tiny_instances(instances.name)
             )
 
     def solve(self, instances: Batch) -> Answer:
+        instances = instances.finite()
         found = self.solver.solve(instances)
         answer = found if isinstance(found, Answer) else Answer(found)
         if not isinstance(answer.routes, instances.form):
@@ -181,6 +189,8 @@ def parse_specs(text: str) -> list[Spec]:
         require_positive(
             {k: parameters[k] for k in parameters.keys() & BUDGETS.keys() - {"simulations"}}
         )
+        if file is None:
+            require_within_limits(parameters)
         with file.importable() if file else nullcontext():
             specs.append(Spec(name, solver_type(**parameters), polish, code, file))
     return specs

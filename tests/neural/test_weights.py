@@ -1,18 +1,15 @@
 import json
 import os
 import shutil
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
-from threading import Thread
 
 import pytest
 import torch
 
 from routebench import InputError, InstanceSet, Skip
 from routebench.datasets.generated import tiny_instances
+from routebench.formats.torch_files import load_torch_file
 from routebench.neural import published, weights
-from routebench.neural.legacy_checkpoints import load_legacy
 from support import bound, objectives, shared
 
 
@@ -38,7 +35,7 @@ def test_weights_for_another_problem_are_refused_by_name(checkpoint):
     ],
 )
 def test_loading_is_strict(checkpoint, change, cause):
-    saved = load_legacy(checkpoint.read_bytes())
+    saved = load_torch_file(checkpoint)
     change(saved["model"])
     torch.save(saved, checkpoint)
     with pytest.raises(InputError, match=cause):
@@ -64,7 +61,7 @@ def test_the_old_format_is_read_as_torch_wrote_it(checkpoint):
     saved = {"whole": whole, "part": whole[1].T, "count": torch.tensor(7), "none": torch.ones(0)}
     torch.save(saved, checkpoint, _use_new_zipfile_serialization=False)
     content = checkpoint.read_bytes()
-    torch.testing.assert_close(load_legacy(content), saved, rtol=0, atol=0)
+    torch.testing.assert_close(load_torch_file(checkpoint), saved, rtol=0, atol=0)
     checkpoint.write_bytes(content[:-4])
     with pytest.raises(InputError, match="damaged"):
         weights.load_weights(checkpoint)
@@ -108,19 +105,13 @@ def test_an_altered_file_does_not_pass_for_the_papers(checkpoint, monkeypatch):
 
 
 @pytest.fixture
-def server(tmp_path, monkeypatch):
-    """Stands in for GitHub, and serves whatever is put in the folder."""
-
-    (folder := tmp_path / "served").mkdir()
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as http:
-        Thread(target=http.serve_forever, args=[0.01]).start()
-        monkeypatch.setattr(published, "_URL", f"http://127.0.0.1:{http.server_port}/")
-        monkeypatch.setattr(published, "_failures", [])
-        monkeypatch.setenv("ROUTEBENCH_CACHE", str(tmp_path / "cache"))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.delenv("ROUTEBENCH_AM_WEIGHTS")
-        yield folder
-        http.shutdown()
+def server(github, monkeypatch):
+    monkeypatch.setattr(published, "_failures", [])
+    monkeypatch.delenv("ROUTEBENCH_AM_WEIGHTS")
+    (folder := github / published._REPOSITORY / published._COMMIT / "pretrained").mkdir(
+        parents=True
+    )
+    return folder
 
 
 def test_weights_are_downloaded_once(server):
@@ -132,7 +123,7 @@ def test_weights_are_downloaded_once(server):
 
 
 def test_a_damaged_download_is_named_and_not_kept(server, write):
-    write("served/tsp_20/args.json", "{}")
+    write(server / "tsp_20/args.json", "{}")
     with pytest.raises(Skip, match=r"damaged.*routebench install am-weights"):
         bound("am-greedy", tiny_instances("tsp", 20))
     assert not list(Path("cache").rglob("*.json"))

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from routebench import InputError, InstanceSet
-from support import PROBLEMS, ROOT, shared
+from routebench.problems.layouts import LAYOUTS
+from support import ROOT, shared
 
 CHECKSUMS = json.loads((ROOT / "data/test_set_sha256.json").read_text())
 
@@ -28,8 +29,8 @@ def test_test_sets_are_the_papers(name):
                 assert hashlib.sha256(arrays[field].astype("<f8").tobytes()).hexdigest() == checksum
 
 
-@pytest.mark.parametrize("layout", ["uniform", "clustered", "mixed"])
-@pytest.mark.parametrize("problem", PROBLEMS)
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("problem", ["tsp", "op", "spctsp"])
 def test_a_smaller_draw_is_a_prefix(problem, layout):
     chosen = InstanceSet(problem, 7, seed=5, layout=layout)
     many = chosen.first(10_005)
@@ -44,6 +45,34 @@ def test_clustered_customers_lie_closer_together():
         return np.sort(matrix)[..., 1].mean()
 
     assert spacing("clustered") < 0.9 * spacing("mixed") < 0.9 * spacing("uniform")
+
+
+@pytest.mark.parametrize(
+    ("layout", "spacing", "spread"),
+    # Means over 2,000 instances of n = 100 from the authors' generators: Omni-VRP's and INViT's.
+    [
+        ("gaussian-mixture", 0.0392, 0.4400),
+        ("gaussian-mixture-7-50", 0.0142, 0.5432),
+        ("explosion", 0.0425, 0.4467),
+        ("implosion", 0.0459, 0.5071),
+    ],
+)
+def test_layouts_are_distributed_as_their_sources(layout, spacing, spread):
+    matrix = InstanceSet("tsp", 100, layout=layout).first(1000).distance_matrix()
+    assert np.sort(matrix)[..., 1].mean() == pytest.approx(spacing, rel=0.025)
+    assert matrix.mean() == pytest.approx(spread, rel=0.025)
+
+
+def test_rotation_moves_a_tenth_of_the_customers_as_one_body():
+    before, after = (
+        InstanceSet("tsp", 400, layout=name).first(1) for name in ("uniform", "rotation")
+    )
+    with np.errstate(invalid="ignore"):
+        ratios = (after.distance_matrix() / before.distance_matrix())[0]
+    is_kept = np.isclose(ratios, np.nanmedian(ratios)) | np.eye(400, dtype=bool)
+    moved = is_kept.mean(axis=1) < 0.5
+    assert 20 < moved.sum() < 60
+    assert np.array_equal(is_kept, moved[:, None] == moved)
 
 
 @pytest.mark.parametrize(

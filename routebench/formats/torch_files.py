@@ -1,16 +1,20 @@
-"""The checkpoint format of torch before 1.6, which Kool et al. published their weights in.
+"""Files of `torch.save`, read without running code.
 
-Today's torch reads it only by running whatever code the file names.
+Today's torch refuses the format from before 1.6, which Kool et al. published their weights in,
+unless it may run whatever code the file names. So that format is read here.
 """
 
 import io
 import pickle
 from collections import OrderedDict
 from math import prod
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from routebench.common.errors import InputError
 
 _STORAGES = {
     "FloatStorage": torch.float32,
@@ -19,6 +23,16 @@ _STORAGES = {
     "LongStorage": torch.int64,
     "ByteStorage": torch.uint8,
 }
+
+
+def load_torch_file(path: Path) -> Any:
+    content = path.read_bytes()
+    try:
+        if content.startswith(b"PK"):  # A zip file.
+            return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+        return _load_legacy(content)
+    except Exception as error:  # torch raises many kinds, depending on where the file goes wrong.
+        raise InputError("it is damaged, or holds more than plain tensors") from error
 
 
 class _Unpickler(pickle.Unpickler):
@@ -55,7 +69,7 @@ def _tensor(storage: Tensor, offset: int, shape: Any, strides: Any, *_: Any) -> 
     return storage.as_strided(shape, strides, offset)
 
 
-def load_legacy(content: bytes) -> Any:
+def _load_legacy(content: bytes) -> Any:
     """Three pickles of header, the object, its storages' keys, and then each storage's bytes."""
     file = io.BytesIO(content)
     for _ in range(3):
