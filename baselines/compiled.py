@@ -1,9 +1,22 @@
 """What the compiled baselines have in common."""
 
 from dataclasses import dataclass
+from importlib import import_module
 
-from routebench.problems import Batch
+from routebench.problems import Batch, Instances, Trait
 from routebench.solver.interface import ANY_GEOMETRY, Group, Solver
+
+# With more nodes than this, neighbours come from a k-d tree and distances from their formula.
+MOST_TABULATED = 400
+
+
+def preload_scipy(instances: Instances) -> None:
+    """It is slow to import, so only the instances that need it do so, before the clock starts."""
+    if instances.nodes > MOST_TABULATED and instances.matrix is None:
+        import_module("scipy.spatial")
+    if Trait.ASYMMETRIC in instances.traits():
+        import_module("scipy.optimize")
+        import_module("scipy.sparse.csgraph")
 
 
 @dataclass(kw_only=True)

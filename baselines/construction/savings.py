@@ -8,6 +8,7 @@ that are feasible, the number cycling from 2 to `depth`, after Nazari et al. (20
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from routebench.common.arrays import Floats, Ints, Words
 from routebench.kernels.compiling import helper, kernel
@@ -16,10 +17,16 @@ from routebench.kernels.randomness import below, streams
 from routebench.problems import CVRP, END, Routes, Trait
 
 from ..fleet import Limits
+from ..neighbors import nearest_nodes, search_space
 
-# Above this many pairs, each customer keeps only its share of them: its largest savings.
-_MAX_PAIRS = 1 << 24
+# Above this many nodes, a customer is joined only to its nearest, and then to the ends that remain.
+_MOST_FOR_ALL_PAIRS = 2000
+_NEIGHBORS = 48
+_MOST_ROUNDS = 4
 _PAIRS_AT_ONCE = 1 << 17
+
+Neighbors = NDArray[np.uint32]
+_NONE: Neighbors = np.zeros((0, 1), np.uint32)
 
 
 def construct(instances: CVRP, samples: int, depth: int, seed: int) -> Routes:
@@ -29,12 +36,46 @@ def construct(instances: CVRP, samples: int, depth: int, seed: int) -> Routes:
     return Routes.concatenate([_construct_part(part, samples, depth, seed) for part in parts])
 
 
+def construct_with(instance: CVRP, neighbors: Neighbors) -> Ints:
+    """The plain heuristic's visits, for one instance whose nearest nodes are at hand."""
+    visits = _sparse_pairs(instance, neighbors)[1]
+    return np.asarray(visits[visits != END])
+
+
 def _construct_part(part: CVRP, samples: int, depth: int, seed: int) -> Routes:
-    directed, (metric, geometry) = Trait.ASYMMETRIC in part.traits(), spaces(part)
-    pairs = _pairs(metric, geometry, directed)
+    if part.nodes <= _MOST_FOR_ALL_PAIRS:
+        return Routes(_joined(part, _sorted_pairs(part, _NONE), samples, depth, seed))
+    pairs, visits = _sparse_pairs(part, nearest_nodes(part, search_space(part), _NEIGHBORS))
+    return Routes(_joined(part, pairs, samples, depth, seed) if samples > 1 else visits[None])
+
+
+def _sparse_pairs(instance: CVRP, neighbors: Neighbors) -> tuple[Words, Ints]:
+    """The joins to try, and the visits that they lead to."""
+    pairs, count = _sorted_pairs(instance, neighbors), instance.nodes
+    visits = _joined(instance, pairs)[0]
+    for _ in range(_MOST_ROUNDS):
+        at_depot = np.pad(visits <= 0, 1, constant_values=True)
+        ends = visits[~at_depot[1:-1] & (at_depot[:-2] | at_depot[2:])]
+        if len(ends) == count:
+            break
+        rest, count = instance.renumbered(ends), len(ends)
+        near = nearest_nodes(rest, Space(int(rest.metric), rest.geometry[0]), _NEIGHBORS)
+        pairs = np.hstack([pairs, _sorted_pairs(instance, ends[near].astype(np.uint32))])
+        visits = _joined(instance, pairs)[0]
+    return pairs, visits
+
+
+def _sorted_pairs(part: CVRP, neighbors: Neighbors) -> Words:
+    pairs = _pairs(*spaces(part), Trait.ASYMMETRIC in part.traits(), neighbors)
     pairs.sort(axis=1)  # NumPy's vectorised sort is many times faster than numba's.
-    options = directed, samples, min(depth, part.nodes**2), streams(part, seed)
-    return Routes(_best_of_samples(metric, geometry, Limits.of(part), pairs, *options))
+    return pairs
+
+
+def _joined(part: CVRP, pairs: Words, samples: int = 1, depth: int = 1, seed: int = 0) -> Ints:
+    directed, rngs = Trait.ASYMMETRIC in part.traits(), streams(part, seed)
+    options = directed, samples, min(depth, part.nodes**2), rngs
+    metric, geometry = spaces(part)
+    return _best_of_samples(metric, geometry, Limits.of(part), pairs, *options)
 
 
 class _Chains(NamedTuple):
@@ -63,36 +104,36 @@ def _saving(space: Space, a: int, b: int) -> float:
     return distance(space, a, 0) + distance(space, 0, b) - distance(space, a, b)
 
 
+@helper
+def _pack(saving: float, a: int, b: int, bits: np.uint64) -> np.uint64:
+    """One word that sorts by falling saving: the saving's inverted bits, a and b."""
+    raw = np.float64(abs(max(saving, 0.0))).view(np.uint64)
+    return ((~raw >> (bits + bits)) << bits | np.uint64(a)) << bits | np.uint64(b)
+
+
 @kernel
-def _pairs(metric: int, geometry: Floats, directed: bool) -> Words:
-    """Each join as one word that sorts by falling saving: the saving's inverted bits, a and b."""
+def _pairs(metric: int, geometry: Floats, directed: bool, neighbors: Neighbors) -> Words:
+    """The joins of the first node of each row of `neighbors` to the others. Without any, all."""
     count, nodes = geometry.shape[:2]
-    share = min(nodes, _MAX_PAIRS // nodes)
-    total = 0
-    for a in range(1, nodes):
-        total += min(share, nodes - 1 if directed else nodes - 1 - a)
+    total = neighbors.size * (1 + directed) or (nodes - 1) * (nodes - 1)
     pairs, bits = np.empty((count, total), np.uint64), _node_bits(nodes)
-    outward, savings, words = np.empty(nodes), np.empty(nodes), np.empty(nodes, np.uint64)
+    outward, lengths, filled = np.empty(nodes), np.empty(nodes), 0
     for row in range(count):
         space, filled = Space(metric, geometry[row]), 0
         distances_from(space, 0, outward)
-        for a in range(1, nodes):
-            distances_from(space, a, savings)
-            home = savings[0]
-            for b in range(nodes):
-                savings[b] = abs(max(home + outward[b] - savings[b], 0.0))
-            raw = savings.view(np.uint64)
-            for b in range(nodes):
-                words[b] = (
-                    ((~raw[b] >> (bits + bits)) << bits | np.uint64(a)) << bits
-                ) | np.uint64(b)
-            mine = words[1 if directed else a + 1 :]
-            if len(mine) > share:
-                mine = np.partition(mine, share)[:share]
-            for place in range(len(mine)):
-                pairs[row, filled + place] = mine[place]
-            filled += len(mine)
-    return pairs
+        for a in range(1, 0 if len(neighbors) else nodes):
+            distances_from(space, a, lengths)
+            first = 1 if directed else a + 1
+            mine, out, to = pairs[row, filled:], outward[first:], lengths[first:]
+            for k in range(nodes - first):
+                mine[k] = _pack(lengths[0] + out[k] - to[k], a, first + k, bits)
+            filled += nodes - first
+        for near in neighbors:
+            for b in near[1:]:
+                for turn in range(1 + directed if near[0] and b else 0):
+                    x, y = (b, near[0]) if turn else (near[0], b)
+                    pairs[row, filled], filled = _pack(_saving(space, x, y), x, y, bits), filled + 1
+    return np.ascontiguousarray(pairs[:, :filled])
 
 
 @kernel

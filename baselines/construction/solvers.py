@@ -7,7 +7,7 @@ from routebench.common.errors import Skip
 from routebench.problems import CVRP, OP, TSP, Routes, Trait
 from routebench.solver.interface import ANY_GEOMETRY, require_positive
 
-from ..compiled import BestOfMany, Construction
+from ..compiled import BestOfMany, Construction, preload_scipy
 
 _MAX_SAMPLED_N = 5_000
 
@@ -58,6 +58,13 @@ class Savings(BestOfMany[CVRP]):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_positive({"depth": self.depth})
+
+    def version(self) -> str:
+        return "2"
+
+    def warm_up(self, instances: CVRP) -> None:
+        preload_scipy(instances)
+        super().warm_up(instances)
 
     def solve(self, instances: CVRP) -> Routes:
         from .savings import construct

@@ -17,13 +17,17 @@ from ..search.tour_moves import or_opt, tour_length, two_opt
 
 
 def construct(instances: CVRP, samples: int, seed: int) -> Routes:
-    plane = instances.plane()
-    offsets = plane[:, 1:] - plane[:, :1]
-    angles = np.arctan2(offsets[..., 1], offsets[..., 0])
-    order = (angles.argsort(axis=1, kind="stable") + 1).astype(np.int32)
+    order = by_angle(instances)
     options = instances.matrix is not None, samples, streams(instances, seed)
     metric, geometry = spaces(instances)
     return Routes(_best_of_samples(metric, geometry, Limits.of(instances), order, *options))
+
+
+def by_angle(instances: CVRP) -> Ints:
+    plane = instances.plane()
+    offsets = plane[:, 1:] - plane[:, :1]
+    angles = np.arctan2(offsets[..., 1], offsets[..., 0])
+    return np.asarray(angles.argsort(axis=1, kind="stable") + 1, np.int32)
 
 
 @kernel

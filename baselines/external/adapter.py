@@ -53,6 +53,17 @@ class Adapter[Problem: Batch](Solver[Problem]):
         return f"{self.build}, whole time" if self.parameters().get("time") else self.build
 
 
+class Incumbents(list[tuple[float, float]]):
+    """A trace from now on, of costs that are `factor` times the objective."""
+
+    def __init__(self, factor: float = 1.0) -> None:
+        self.factor, self._started = factor, time.monotonic()
+
+    def note(self, cost: float) -> None:
+        if not self or cost / self.factor < self[-1][1]:
+            self.append((time.monotonic() - self._started, cost / self.factor))
+
+
 def seconds_until(deadline: float) -> float:
     """Never quite none, which solvers take for no limit."""
     return max(deadline - time.monotonic(), 1e-3)

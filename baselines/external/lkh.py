@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field
-from math import ceil
+from math import ceil, inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -29,6 +29,9 @@ _DIRECTED_TOP = 1e6
 _ENDLESS = 10**9
 # For each pair of nodes, the budgets of which these ascents take about a quarter.
 _SECONDS_FOR_FULL_ASCENT, _SECONDS_FOR_SHORT_ASCENT = 5e-6, 1.5e-6
+# Above this size a symmetric TSP gets the candidates that Helsgaun recommends for large ones, if
+# there is this much time for each node.
+_LARGE, _SECONDS_FOR_POPMUSIC = 1000, 2e-3
 
 
 @dataclass(kw_only=True)
@@ -49,6 +52,10 @@ class LKH(Adapter[TSP | CVRP]):
     seed: int = 1234
 
     program: Path | None = field(default=None, init=False)
+    is_large: bool = field(default=False, init=False)
+
+    def version(self) -> str:
+        return f"{super().version()}, POPMUSIC" if self.is_large else super().version()
 
     @classmethod
     def install(cls) -> Path:
@@ -58,6 +65,7 @@ class LKH(Adapter[TSP | CVRP]):
     def bind(self, instances: TSP | CVRP) -> Self:
         refuse_large_matrix(instances)
         bound = self.changed()
+        bound.is_large = _is_large(instances)
         if program := find_program("ROUTEBENCH_LKH", "LKH", "lkh"):
             if isinstance(instances, CVRP):
                 installed("lkh", "lkh")
@@ -106,7 +114,7 @@ class LKH(Adapter[TSP | CVRP]):
             "RUNS": self.runs,
             "SEED": self.seed or 2**31 - 1,  # LKH takes 0 to mean the clock.
             "TRACE_LEVEL": 0,
-            **(_timed_settings(instance, self.time) if self.time else {}),
+            **_candidate_settings(instance, self.time or inf),
         }
         return {key: value for key, value in chosen.items() if value is not None}
 
@@ -123,12 +131,21 @@ class LKH(Adapter[TSP | CVRP]):
             return run_lkh(self.program, folder, settings, instance, deadline)
 
 
-def _timed_settings(instance: Instances, seconds: float) -> dict[str, Any]:
+def _is_large(instance: Instances) -> bool:
+    is_symmetric_tsp = not instance.has_depot and Trait.ASYMMETRIC not in instance.traits()
+    return instance.nodes > _LARGE and is_symmetric_tsp
+
+
+def _candidate_settings(instance: Instances, seconds: float) -> dict[str, Any]:
     """LKH cannot be stopped while it chooses its candidate edges, so that has to fit the time."""
     per_pair, traits = seconds / instance.nodes**2, instance.traits()
     is_plain = not traits & {Trait.ASYMMETRIC, Trait.LENGTH_LIMIT}
     # From savings, a short run ends better than from LKH's usual random walk.
     settings = {"INITIAL_TOUR_ALGORITHM": "CVRP"} if instance.has_depot and is_plain else {}
+    if seconds == inf:
+        settings = {}
+    if _is_large(instance) and seconds >= _SECONDS_FOR_POPMUSIC * instance.nodes:
+        return settings | {"CANDIDATE_SET_TYPE": "POPMUSIC", "INITIAL_PERIOD": 100}
     if per_pair >= _SECONDS_FOR_FULL_ASCENT:
         return settings
     if per_pair >= _SECONDS_FOR_SHORT_ASCENT:

@@ -8,10 +8,10 @@ import numpy as np
 from routebench.common.errors import NoSolution
 from routebench.problems import CVRP, OP, PCTSP, Instances, Routes, Trait
 from routebench.problems.routes import join_routes
-from routebench.solver.interface import ANY_GEOMETRY, Group
+from routebench.solver.interface import ANY_GEOMETRY, Answer, Group
 from routebench.solver.slack import INTEGER_SLACK
 
-from .adapter import Adapter, seconds_until
+from .adapter import Adapter, Incumbents, seconds_until
 from .scaling import Lengths, Scale, fleet_size, scaled_lengths, scaled_loads
 
 _TOP = 2e7
@@ -44,10 +44,12 @@ class ORTools(Adapter[Instances]):
     def version(self) -> str:
         return f"{super().version()}, settings 2"
 
-    def solve_one(self, instance: Instances, deadline: float) -> Routes:
+    def solve_one(self, instance: Instances, deadline: float) -> Answer:
         from ortools.constraint_solver import pywrapcp
 
+        trace = Incumbents()
         lengths = scaled_lengths(instance, _TOP)
+        trace.factor = lengths.scale.factor
         loads = scaled_loads(instance, _AMOUNT_TOP) if isinstance(instance, CVRP) else None
         fleet = fleet_size(instance, *loads) if isinstance(instance, CVRP) and loads else 1
         manager = pywrapcp.RoutingIndexManager(instance.nodes, fleet, 0)
@@ -65,6 +67,8 @@ class ORTools(Adapter[Instances]):
                 model.AddDisjunction([manager.NodeToIndex(node)], price)
         if self.iterations:  # Where there are few solutions, it would look for more without end.
             model.AddSearchMonitor(model.solver().FailuresLimit(_FAILURES_EACH * self.iterations))
+        if not isinstance(instance, OP):  # There its cost is not the objective.
+            model.AddAtSolutionCallback(lambda: trace.note(model.CostVar().Min()))
         solution = model.SolveWithParameters(self._settings(instance, deadline))
         if solution is None:
             raise NoSolution("OR-Tools found no solution")
@@ -73,7 +77,8 @@ class ORTools(Adapter[Instances]):
             index = model.Start(vehicle)
             while not model.IsEnd(index := solution.Value(model.NextVar(index))):
                 route.append(manager.IndexToNode(index))
-        return Routes.from_lists([join_routes(routes) if instance.has_depot else [0, *routes[0]]])
+        visits = join_routes(routes) if instance.has_depot else [0, *routes[0]]
+        return Answer(Routes.from_lists([visits]), trace=[list(trace)] if trace else None)
 
     def _settings(self, instance: Instances, deadline: float) -> Any:
         from ortools.constraint_solver import pywrapcp

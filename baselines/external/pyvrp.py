@@ -8,14 +8,15 @@ from typing import Any
 from routebench.common.errors import NoSolution
 from routebench.problems import CVRP, Routes, Trait
 from routebench.problems.routes import join_routes
-from routebench.solver.interface import ANY_GEOMETRY
+from routebench.solver.interface import ANY_GEOMETRY, Answer
 
-from .adapter import Adapter
-from .scaling import fleet_size, scaled_lengths, scaled_loads
+from .adapter import Adapter, Incumbents
+from .scaling import Lengths, fleet_size, scaled_lengths, scaled_loads
 
 # Its penalty for a unit of excess is at most 100,000, which must outweigh any saving in length.
 _TOP, _LOAD_TOP = 4e4, 1e7
 _USUAL_ITERATIONS = 10_000
+_INFEASIBLE = 2**63 - 1
 
 
 @dataclass(kw_only=True)
@@ -29,28 +30,40 @@ class PyVRP(Adapter[CVRP]):
     iterations: int | None = None
     seed: int = 1
 
-    def solve_one(self, instance: CVRP, deadline: float) -> Routes:
+    def solve_one(self, instance: CVRP, deadline: float) -> Answer:
         import pyvrp
         from pyvrp.stop import MaxIterations, MultipleCriteria
 
-        # PyVRP's own clock starts only once it has a first solution.
-        stops: list[Any] = [lambda _: clock.monotonic() >= deadline] if self.time else []
+        trace = Incumbents()
+        lengths = scaled_lengths(instance, _TOP)
+        trace.factor = lengths.scale.factor
+
+        def is_late(best: int) -> bool:
+            """PyVRP's own clock starts only once it has a first solution."""
+            if best < _INFEASIBLE:
+                trace.note(best)
+            return clock.monotonic() >= deadline
+
+        stops: list[Any] = [is_late]
         if self.iterations or not self.time:
             stops.append(MaxIterations(self.iterations or _USUAL_ITERATIONS))
         with warnings.catch_warnings(action="ignore"):
             best = pyvrp.solve(
-                problem_data(instance), MultipleCriteria(stops), self.seed, collect_stats=False
+                problem_data(instance, lengths),
+                MultipleCriteria(stops),
+                self.seed,
+                collect_stats=False,
             ).best
         if not best.is_feasible():
             raise NoSolution("PyVRP found no solution within the limits")
         routes = [[stop.idx + 1 for stop in route if stop.is_client()] for route in best.routes()]
-        return Routes.from_lists([join_routes(routes)])
+        return Answer(Routes.from_lists([join_routes(routes)]), trace=[list(trace)])
 
 
-def problem_data(instance: CVRP) -> Any:
+def problem_data(instance: CVRP, lengths: Lengths) -> Any:
     import pyvrp
 
-    lengths, (demand, capacity) = scaled_lengths(instance, _TOP), scaled_loads(instance, _LOAD_TOP)
+    demand, capacity = scaled_loads(instance, _LOAD_TOP)
     limit: dict[str, Any] = {} if lengths.limit is None else {"shift_duration": lengths.limit}
     matrix: Any = lengths.matrix
     points = [(0, 0)] * instance.nodes if instance.coords is None else instance.plane()[0].tolist()

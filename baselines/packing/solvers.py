@@ -19,12 +19,15 @@ class Lego(Construction[Packing]):
 
 @dataclass(kw_only=True)
 class Skyline(BestOfMany[Packing]):
+    """It stops after `samples` passes or after `time`, whichever comes first."""
+
     problems = tuple(PACKING)
     handles = frozenset({Trait.BALANCE})
 
     samples: int = 1000
+    time: float | None = None
 
     def solve(self, instances: Packing) -> Placements:
         from .skyline import pack
 
-        return pack(instances, self.samples, self.seed)
+        return pack(instances, self.samples, self.seed, float(self.time or "inf"))

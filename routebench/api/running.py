@@ -15,18 +15,20 @@ from routebench.api.outcome import Run
 from routebench.common.defaults import RESULTS
 from routebench.common.errors import InputError
 from routebench.common.wording import duration, some
-from routebench.datasets.dataset import Dataset
+from routebench.datasets.dataset import Dataset, Source
 from routebench.datasets.files import Files
 from routebench.running.gpus import require_device
 from routebench.running.job import Job, make_jobs
 from routebench.running.plan import plan
-from routebench.running.presets import Preset, find_preset
+from routebench.running.presets import Preset, Row, find_preset
 from routebench.running.runner import open_pool, run_jobs
 from routebench.solver.interface import Solver, require_positive
 from routebench.solver.spec import MAX_COMBINATIONS, SolverLike, Spec, parse_specs, to_specs
 from routebench.store import Store
 
 log = logging.getLogger(__name__)
+
+_WORTH_A_FORECAST = 1.0
 
 
 def run(
@@ -67,16 +69,17 @@ def run(
     require_device(device)
     chosen, store, inputs = find_preset(preset), Store(results), listed(instances)
     named = _specs(solvers)
-    datasets = _shard(datasets_of(inputs, limit, chosen.limit), shard)
-    pairs = _pairs(named, datasets) if named else _preset_pairs(chosen, datasets)
+    whole = datasets_of(inputs, limit, chosen.limit)
+    datasets, rows = _shard(whole, shard), {} if named else _preset_rows(chosen, whole)
+    pairs = _pairs(named, datasets) if named else _preset_pairs(rows, datasets)
     with closing(open_pool(workers, scheduler)) as pool:
         cards_for = cache(partial(pool.cards, device))
         if device != "auto":  # A GPU that is missing is an error, whether a solver wants it or not.
             cards_for(False)
         jobs, index = make_jobs(_repeated(pairs, repeats), cards_for), store.index()
         made = plan(jobs, store, index, force=force)
-        if preset == "paper" and not named:
-            log.info(f"this will take roughly {duration(_foresee(chosen, made.jobs) / pool.cores)}")
+        if rows and (seconds := _foresee(rows, made.jobs) / pool.cores) > _WORTH_A_FORECAST:
+            log.info(f"this will take roughly {duration(seconds)}, and any compiling")
         for listing in dict.fromkeys(job.dataset.listing for job in jobs if job.dataset.listing):
             store.add_listing(listing, index)
         for snapshot in made.snapshots:
@@ -129,26 +132,34 @@ def _pairs(specs: list[Spec], datasets: list[Dataset]) -> list[tuple[Spec, Datas
     return [(spec, dataset) for dataset in datasets for spec in specs]
 
 
-def _preset_pairs(preset: Preset, datasets: list[Dataset]) -> list[tuple[Spec, Dataset]]:
-    parse = cache(parse_specs)
+def _preset_rows(preset: Preset, datasets: list[Dataset]) -> dict[Source, list[Row]]:
     if without := {dataset.source.problem for dataset in datasets} - preset.rows.keys():
         raise InputError(f"no preset has solvers for {min(without)}; name some with --solver")
+    sizes = defaultdict[Source, list[int]](list)
+    for dataset in datasets:
+        sizes[dataset.source].append(dataset.instances.n)
+    return {source: preset.for_sizes(source.problem, own) for source, own in sizes.items()}
+
+
+def _preset_pairs(
+    rows: dict[Source, list[Row]], datasets: list[Dataset]
+) -> list[tuple[Spec, Dataset]]:
+    parse = cache(parse_specs)
     return [
         (spec, dataset)
         for dataset in datasets
-        for row in preset.for_instances(dataset.source.problem, dataset.instances.n)
+        for row in rows[dataset.source]
+        if dataset.instances.n <= (row.max_n or dataset.instances.n)
         for spec in parse(row.spec)
     ]
 
 
-def _foresee(preset: Preset, jobs: Sequence[Job]) -> float:
+def _foresee(rows: dict[Source, list[Row]], jobs: Sequence[Job]) -> float:
     """Seconds on one core."""
-    seconds = 0.0
-    for job in jobs:
-        n, mine = job.dataset.instances.n, job.spec.solver.parameters()
-        for row in preset.for_instances(job.header.source.problem, n):
-            free = {key: mine[key] for key in ("seed", "weights") if key in mine}
-            alike = (s for s in parse_specs(row.spec) if s.name == job.spec.name)
-            if any(spec.solver.parameters() | free == mine for spec in alike):
-                seconds += len(job.pending) * row.seconds * (n / 100) ** row.growth
-    return seconds
+    labels = cache(lambda text: {spec.label(seed=False) for spec in parse_specs(text)})
+    return sum(
+        len(job.pending) * row.foresee(job.dataset.instances.n)
+        for job in jobs
+        for row in rows[job.dataset.source]
+        if job.header.method in labels(row.spec)
+    )

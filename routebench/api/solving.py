@@ -122,7 +122,8 @@ def solve(
     Args:
         file: The instance.
         solver: A SPEC, function or `Solver`. By default ruin-recreate for up to 10 s, or skyline.
-        timeout: The seconds after which the solver is stopped.
+        timeout: The seconds after which the solver is stopped. The default solver fits its budget
+            to them, and ruin-recreate then gives the best that it has, as it does on Ctrl-C.
         device: Where a model runs: `auto`, `cpu`, `cuda` or `cuda:N`.
         outputs: Files that the solution is meant for, so that a refusal comes before the work.
         options: What the file does not say: `problem`, `distances`, `matrix`, `capacity`,
@@ -144,7 +145,7 @@ def solve(
     for output in outputs:
         require_writable(output, path, matrix_beside(path))
     loaded, chosen = _read_one(path, chosen)
-    spec, *others = to_specs(solver or default_solver(loaded.instances))
+    spec, *others = to_specs(solver or default_solver(loaded.instances, timeout))
     if others:
         raise InputError("solve takes one solver, not a list of values; compare with `run --files`")
     inputs = _inputs(path, chosen, spec)
@@ -159,7 +160,7 @@ def solve(
         job = Job.whole(spec, dataset, cards[:1] if spec.solver.uses_device else [])
     except Skip as skip:
         raise InputError(f"{spec.name} cannot solve {file}: {skip}") from skip
-    with closing(LocalPool(1)) as pool:
+    with closing(LocalPool(1, takes_best_so_far=True)) as pool:
         rows = [results.rows.to_pylist()[0] for _, results in execute([job], pool, timeout)]
     if not rows:
         raise InputError(f"{spec.name} did not run")

@@ -16,3 +16,5 @@ Records = NDArray[Any]
 # Kernels index with unsigned numbers where it pays: numba tests signed ones for being negative.
 unsigned = cast(Callable[[Any], int], np.uint32)
 wide_unsigned = cast(Callable[[Any], int], np.uint64)
+# In a kernel, int() keeps a number's width, and each width would be compiled for.
+wide = cast(Callable[[Any], int], np.int64)

@@ -2,8 +2,11 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from routebench.common.arrays import Floats
-from routebench.kernels.compiling import helper
+from routebench.kernels.compiling import helper, subroutine
+from routebench.kernels.hints import likely
 from routebench.kernels.vectors import read
 from routebench.problems import Instances, Metric
 from routebench.problems.metrics import between, euclidean, geo_radians
@@ -27,13 +30,23 @@ def spaces(instances: Instances) -> tuple[int, Floats]:
 @helper
 def distance(space: Space, a: int, b: int) -> float:
     data = space.data
-    if space.metric == Metric.EXACT:
-        return float(euclidean(data[a, 0] - data[b, 0], data[a, 1] - data[b, 1]))
     if space.metric == Metric.MATRIX:
         return float(read(data, a * len(data) + b))
-    if a == b:
-        return 0.0
-    return float(between(space.metric, data[a, 0], data[a, 1], data[b, 0], data[b, 1]))
+    xa, ya, xb, yb = (
+        read(data, 2 * a),
+        read(data, 2 * a + 1),
+        read(data, 2 * b),
+        read(data, 2 * b + 1),
+    )
+    if likely(space.metric <= Metric.ROUNDED):
+        length = euclidean(xa - xb, ya - yb)
+        return float(length if space.metric == Metric.EXACT else np.floor(length + 0.5))
+    return 0.0 if a == b else _by_formula(space.metric, xa, ya, xb, yb)
+
+
+@subroutine
+def _by_formula(metric: int, xa: float, ya: float, xb: float, yb: float) -> float:
+    return float(between(metric, xa, ya, xb, yb))
 
 
 @helper

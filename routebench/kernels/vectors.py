@@ -218,6 +218,37 @@ def lanes_above(_: Any, vector: VectorType, other: Any) -> Any:
 
 
 @_operation
+def lane_numbers(_: Any, width: Any) -> Any:
+    """0, 1, 2 and so on, in float32."""
+    vector = VectorType(types.float32, _constant(width))
+
+    def codegen(context: Any, *_: Any) -> Any:
+        return ir.Constant(context.get_value_type(vector), list(map(float, range(vector.width))))
+
+    return vector(width), codegen
+
+
+@_operation
+def slide(_: Any, first: VectorType, second: VectorType, start: Any) -> Any:
+    """A vector's worth of lanes from `start` on, of the two put end to end."""
+    lanes = list(range(_constant(start), _constant(start) + first.width))
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _shuffle(builder, args[0], lanes, args[1])
+
+    return first(first, second, start), codegen
+
+
+@_operation
+def where_below(_: Any, test: VectorType, bound: Any, below: VectorType, other: VectorType) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        limit = _as_vector(context, builder, args[1], bound, test)
+        return builder.select(builder.fcmp_ordered("<", args[0], limit), args[2], args[3])
+
+    return below(test, bound, below, other), codegen
+
+
+@_operation
 def running_sum(_: Any, vector: VectorType) -> Any:
     """Each lane plus all lanes before it."""
 

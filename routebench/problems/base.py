@@ -1,10 +1,10 @@
 """What the routing problems share: nodes, and the distances between them."""
 
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from routebench.common.arrays import Floats
 from routebench.common.errors import InputError
@@ -70,6 +70,15 @@ class Instances(Batch):
                 beyond += values.reshape(len(self), -1).sum(axis=1)
         too_long = np.floor(beyond + 1)[:, None, None]
         return replace(self, matrix=np.where(exists, self.matrix, too_long))
+
+    def renumbered(self, order: NDArray[np.intp]) -> Self:
+        """With node `order[k]` as node k."""
+        arrays: dict[str, Any] = self.arrays()
+        for name in arrays:
+            for axis, size in enumerate(self.array_fields()[name]["shape"], 1):
+                if size == "nodes":
+                    arrays[name] = arrays[name].take(order, axis)
+        return replace(self, **arrays)
 
     @property
     def geometry(self) -> Floats:

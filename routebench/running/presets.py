@@ -1,11 +1,17 @@
 """The solvers that run when none is named."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
+from statistics import fmean
 from typing import NamedTuple
 
 from routebench.common.errors import unknown
 from routebench.problems import PACKING, Batch
 from routebench.problems.batch import SET_SIZE
+
+_MOST_SECONDS, _TIMEOUT_SHARE, _PACKING_SHARE = 10, 0.9, 0.8
+_SECONDS_A_NODE = 1e-3
 
 
 class Row(NamedTuple):
@@ -16,25 +22,40 @@ class Row(NamedTuple):
     growth: float = 1.0
     max_n: int | None = None
 
+    def foresee(self, n: int) -> float:
+        return float(self.seconds * (n / 100) ** self.growth)
+
 
 @dataclass(frozen=True)
 class Preset:
     limit: int
     rows: dict[str, list[Row]]
+    # A row is left out if an instance takes it longer on average, and longer than the search.
+    most_seconds: float = inf
 
-    def for_instances(self, problem: str, n: int) -> list[Row]:
-        return [row for row in self.rows[problem] if n <= (row.max_n or n)]
+    def for_sizes(self, problem: str, sizes: Sequence[int]) -> list[Row]:
+        """The rows for a set with instances of these sizes. A row has one budget for all."""
+        time = float(f"{min(max(0.1, _SECONDS_A_NODE * fmean(sizes)), _MOST_SECONDS):.1g}")
+        rows = []
+        for row in self.rows[problem]:
+            if "{time}" in row.spec:
+                rows.append(Row(row.spec.format(time=f"{time:g}"), time, 0, row.max_n))
+            elif (own := [n for n in sizes if n <= (row.max_n or n)]) and (
+                fmean(map(row.foresee, own)) <= max(self.most_seconds, time)
+            ):
+                rows.append(row)
+        return rows
 
 
 _TOURS = [
-    Row(name)
+    Row(name, 2e-5, 2)
     for name in ("nearest-neighbor", "nearest-insertion", "random-insertion", "farthest-insertion")
 ]
-_GREEDY = Row("am-greedy", 0.002)
-_BUNDLED = Row("am-greedy:weights=bundled")
+_GREEDY = Row("am-greedy", 0.002, 1.7)
+_BUNDLED = Row("am-greedy:weights=bundled", 0.002, 1.7)
 _SAMPLING = Row("am-sampling", 0.04, 2, 1000)
 _ATTENTION = [_GREEDY, _BUNDLED, _SAMPLING]
-_SEARCH = Row("ruin-recreate:time=0.1", 0.1, 0)
+_SEARCH = Row("ruin-recreate:time={time}")
 _ORTOOLS = Row("ortools", 0.1, 2, 1000)
 _GUROBI_FOR = [Row(f"gurobi:time={seconds}", min(seconds, 3), 2) for seconds in (1, 10, 30)]
 _PACKERS = [Row("lego"), Row("skyline", 0.05, 2), Row("r2:simulations=0", 0.02, 2, 200)]
@@ -59,8 +80,8 @@ PRESETS = {
                 *_ATTENTION,
                 _ORTOOLS,
                 _SEARCH,
-                Row("lkh", max_n=1000),
-                Row("concorde", max_n=200),
+                Row("lkh", 0.05, 2, 1000),
+                Row("concorde", 0.2, 2, 200),
             ],
             "cvrp": [
                 Row("savings"),
@@ -68,27 +89,28 @@ PRESETS = {
                 *_ATTENTION,
                 _ORTOOLS,
                 _SEARCH,
-                Row("hgs:time=0.1", max_n=1000),
+                Row("hgs:time={time}", max_n=1000),
             ],
             "sdvrp": [*_ATTENTION, _SEARCH],
             "op": [
                 Row("tsiligirides"),
                 _GREEDY,
                 _BUNDLED,
-                Row("tsiligirides:samples=1280", max_n=1000),
+                Row("tsiligirides:samples=1280", 0.004, 2, 1000),
                 _SAMPLING,
                 _SEARCH,
-                Row("compass", max_n=1000),
+                Row("compass", 0.3, 1, 1000),
             ],
             "pctsp": [
                 *_ATTENTION,
                 _SEARCH,
-                Row("ils", max_n=200),
-                Row("ortools:time=0.2", max_n=1000),
+                Row("ils", 0.02, 2, 200),
+                Row("ortools:time=0.2", 0.2, 0, 1000),
             ],
             "spctsp": [_GREEDY, _BUNDLED, Row("reopt:execute=all/half", max_n=1000)],
             **dict.fromkeys(PACKING, _QUICK_PACKERS),
         },
+        most_seconds=1.5,
     ),
     "paper": Preset(
         SET_SIZE,
@@ -151,8 +173,10 @@ def find_preset(name: str) -> Preset:
     return PRESETS[name]
 
 
-def default_solver(instance: Batch) -> str:
+def default_solver(instance: Batch, timeout: float | None = None) -> str:
     """For one instance, when a good answer is wanted within seconds."""
-    search = f"ruin-recreate:time={min(max(instance.n / 50, 0.2), 10):g}"
-    packer = f"skyline:samples={min(max(10**7 // instance.n**2, 5), 20_000)}"
+    most = min(_MOST_SECONDS, _TIMEOUT_SHARE * (timeout or inf))
+    search = f"ruin-recreate:time={min(max(instance.n / 50, 0.2), most):.3g}"
+    samples = min(max(10**7 // instance.n**2, 5), 20_000)
+    packer = f"skyline:samples={samples},time={_PACKING_SHARE * most:.3g}"
     return {"spctsp": "reopt", **dict.fromkeys(PACKING, packer)}.get(instance.name, search)

@@ -1,5 +1,6 @@
 """Starting workers, holding them to their time limits, and noticing their deaths."""
 
+import logging
 import os
 import pickle
 import signal
@@ -9,6 +10,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Pipe, wait
+from tempfile import TemporaryFile
 from typing import Protocol, Self
 
 import cloudpickle
@@ -17,8 +19,11 @@ from routebench.common.status import Status
 from routebench.running.gpus import Card, usable_cards
 from routebench.running.task import Failure, Outcome, Stage, Task
 
+log = logging.getLogger(__name__)
+
 # For imports, compilation and loading weights.
 SETUP_LIMIT = 900.0
+_SECONDS_TO_STOP = 5.0
 
 # A worker is one core. Solvers that use more get their threads from the runner.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -51,6 +56,7 @@ class Parcel:
     limits: dict[Stage, float]
     token: str
     card: Card | None
+    stops_on_request: bool
 
     @classmethod
     def of(cls, task: Task) -> Self:
@@ -61,7 +67,7 @@ class Parcel:
         arrays: list[pickle.PickleBuffer] = []
         pickled = cloudpickle.dumps(task, buffer_callback=arrays.append)
         message = bool(task.token), own_file, pickled, arrays
-        return cls(message, dict(limits), task.token, task.card)
+        return cls(message, dict(limits), task.token, task.card, task.spec.solver.stops_on_request)
 
 
 class Worker:
@@ -79,7 +85,8 @@ class Worker:
         self._token = parcel.token
         if self._process is None:
             self._start()
-        self._limits = parcel.limits
+        self._limits, self._may_be_asked = dict(parcel.limits), parcel.stops_on_request
+        os.pwrite(self._stop_file.fileno(), b"\0", 0)
         self._enter(Stage.LOADING)
         # If it has died, `outcome` reports that.
         with suppress(ConnectionError), open(self.channel.fileno(), "wb", closefd=False) as stream:
@@ -102,6 +109,15 @@ class Worker:
         limit = self._limits[self._stage]
         return Failure(Status.TIMEOUT, f"stopped after {limit:g} s", self._stage, limit)
 
+    def ask_to_stop(self) -> bool:
+        """Ask once for the best so far. Return whether the solver will give it."""
+        if not self._may_be_asked or self._stage is not Stage.SOLVING:
+            return False
+        os.pwrite(self._stop_file.fileno(), b"\1", 0)
+        self._may_be_asked = False
+        self._limits[self._stage] = time.monotonic() - self._entered + _SECONDS_TO_STOP
+        return True
+
     def patience(self) -> float:
         """How long to wait before asking for the outcome again."""
         return min(max(self._entered + self._limits[self._stage] - time.monotonic(), 0), 60)
@@ -115,12 +131,15 @@ class Worker:
             process.wait(grace)
         os.close(self._lifeline)
         self.channel.close()
+        self._stop_file.close()
         return process.wait()
 
     def _start(self) -> None:
         self.channel, theirs = Pipe()
         watched, self._lifeline = os.pipe()
-        handles = theirs.fileno(), watched
+        self._stop_file = TemporaryFile(buffering=0)  # noqa: SIM115
+        self._stop_file.write(b"\0")
+        handles = theirs.fileno(), watched, self._stop_file.fileno()
         settings = _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)}
         if self.card:
             settings["CUDA_VISIBLE_DEVICES"] = self.card.visible_as
@@ -140,8 +159,11 @@ class Worker:
 
 
 class LocalPool:
-    def __init__(self, cores: int) -> None:
+    """With `takes_best_so_far`, a time limit or Ctrl-C asks a solver for that, if it can answer."""
+
+    def __init__(self, cores: int, *, takes_best_so_far: bool = False) -> None:
         self.cores = self.threads = cores
+        self._takes_best_so_far = takes_best_so_far
         self._idle: list[Worker] = []
         self._busy: dict[int, Worker] = {}
 
@@ -159,8 +181,15 @@ class LocalPool:
         ended: list[tuple[int, Outcome, str | None]] = []
         while not ended:
             busy = self._busy.values()
-            wait([worker.channel for worker in busy], min(map(Worker.patience, busy)))
+            try:
+                wait([worker.channel for worker in busy], min(map(Worker.patience, busy)))
+            except KeyboardInterrupt:
+                if not self._takes_best_so_far or not all(map(Worker.ask_to_stop, busy)):
+                    raise
+                log.warning("interrupted: this is the best solution so far")
             for ticket, worker in list(self._busy.items()):
+                if self._takes_best_so_far and not worker.patience() and worker.ask_to_stop():
+                    log.warning("the time is up: this is the best solution so far")
                 if (outcome := worker.outcome()) is not None:
                     self._idle.append(self._busy.pop(ticket))
                     ended.append((ticket, outcome, None))

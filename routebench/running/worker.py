@@ -24,7 +24,7 @@ from routebench.common.files import draft_name, remove_abandoned_drafts
 _SIGNAL_ON_PARENTS_DEATH = 1
 
 
-def guard(channel: int, lifeline: int) -> None:
+def guard(channel: int, lifeline: int, stop_file: int) -> None:
     remove_abandoned_drafts(Path(tempfile.gettempdir()))  # Of guardians that were killed too.
     scratch = str(Path(tempfile.gettempdir(), draft_name()))
     Path(scratch).mkdir(0o700)
@@ -36,7 +36,7 @@ def guard(channel: int, lifeline: int) -> None:
             ctypes.CDLL(None).prctl(_SIGNAL_ON_PARENTS_DEATH, signal.SIGKILL)
         os.environ["TMPDIR"] = tempfile.tempdir = scratch
         with suppress(EOFError, ConnectionError, pickle.UnpicklingError):
-            serve(Connection(channel))
+            serve(Connection(channel), stop_file)
         os._exit(0)
     os.setpgid(worker, worker)
     os.close(channel)
@@ -57,13 +57,15 @@ def guard(channel: int, lifeline: int) -> None:
     os._exit(code if code >= 0 else 128 - code)
 
 
-def serve(channel: Connection) -> None:
+def serve(channel: Connection, stop_file: int) -> None:
     received = time.perf_counter()
     # Imported after the fork, so that the guardian stays small and has no threads.
     from routebench.common.errors import Skip, describe
     from routebench.running.task import Done, Stage, perform
+    from routebench.solver.stopping import watch
     from routebench.solver.tracing import Tracer
 
+    watch(stop_file)
     with suppress(OSError):  # When memory runs out, Linux should end the worker and not the run.
         Path("/proc/self/oom_score_adj").write_text("1000")
     starting, tracer, for_good = time.perf_counter() - received, None, ExitStack()

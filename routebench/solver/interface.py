@@ -58,6 +58,8 @@ class Solver[Problem: Batch](ABC):
     uses_device: ClassVar[bool] = False
     # `warm_up` may compile or load for longer than an instance's time limit.
     slow_start: ClassVar[bool] = True
+    # It watches `stopping.stop_flag()`, and then returns the best that it has.
+    stops_on_request: ClassVar[bool] = False
 
     # Where to compute. The runner sets it, so it is no parameter.
     device: str = field(default="cpu", init=False)

@@ -87,7 +87,7 @@ def test_it_is_close_to_the_strong_solvers(peer, problem, iterations, within):
 
 @pytest.mark.parametrize("problem", SEARCHED)
 def test_the_trace_improves_and_ends_at_the_checked_objective(problem):
-    instance = InstanceSet(problem, 60, seed=2).first(1)
+    instance = InstanceSet(problem, 500 if problem == "tsp" else 60, seed=2).first(1)
     found = answer("ruin-recreate:iterations=40000", instance)
     seconds, values = np.array(found.trace[0]).T
     assert len(values) > 2

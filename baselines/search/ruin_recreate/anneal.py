@@ -4,28 +4,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from routebench.common.arrays import Floats, Records
-from routebench.kernels.clock import now
+from routebench.common.arrays import Floats, Records, wide
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.randomness import below, uniform
 
+from ..budget import Budget, progress, record_incumbent
 from .data import ProblemData
+from .nearby import gather_nearby
 from .params import LONG_ROUTE, SearchParams
-from .recreate import drop_losses, order, recreate
-from .ruin import Nodes, ruin
-from .solution import Solution, commit_or_undo, copy_all, is_feasible, objective, reevaluate
+from .recreate import drop_losses, opens_a_route, order, recreate
+from .row_moves import reconnect, recreate_rows
+from .rows import Rows, commit_or_undo_rows, fill_rows, link_best, save_rows
+from .ruin import ruin
+from .solution import Nodes, Solution, commit_or_undo, copy_all, is_feasible, objective, rescore
 from .two_opt import two_opt
 
 ROUND = 32
+_SWEEP = 256
 _PENALTY_STEP = 1.1
 _PENALTY_RANGE = 1e5
 _MAX_PENALTY_INTERVAL = 2000
-_TRACE_SIZE = 256
+# On a large instance, a copy of the best solution is worth this share of an iteration a customer.
+_COPY_COST = 0.1
 
 STATS = np.dtype(
     [
-        ("iterations", np.float64),
-        ("traced", np.int64),
+        ("centre", np.float64),  # On a large instance, the customer that the ruins have come to.
         ("leg", np.float64),  # What a typical leg costs.
         ("load_penalty", np.float64),  # The initial capacity penalty, which is then adapted.
         ("length_penalty", np.float64),
@@ -38,46 +42,32 @@ STATS = np.dtype(
 
 
 class Search(NamedTuple):
-    """The budget, what has been spent of it, and room to work."""
+    """The budget, what the search has learnt, and room to work."""
 
-    started: float
-    seconds: float
-    iterations: float
+    budget: Budget
     stats: Records
-    trace: Floats
     absent: Nodes
     keys: Floats
+    # Of the temperature at each customer.
+    scales: Floats
 
 
 @kernel
-def new_search(nodes: int, started: float, seconds: float, iterations: float) -> Search:
-    room = np.zeros(2 * nodes + 8, np.uint32), np.zeros(nodes)
+def new_search(nodes: int, budget: Budget) -> Search:
     return Search(
-        started, seconds, iterations, np.zeros(1, STATS), np.zeros((_TRACE_SIZE, 2)), *room
+        budget,
+        np.zeros(1, STATS),
+        np.zeros(2 * nodes + 8, np.uint32),
+        np.zeros(nodes),
+        np.ones(nodes),
     )
-
-
-@helper
-def progress(search: Search) -> float:
-    by_count = search.stats[0].iterations / search.iterations
-    return float(max(by_count, (now() - search.started) / search.seconds))
-
-
-@subroutine
-def record_incumbent(search: Search, value: float) -> None:
-    """Record an incumbent. Of those that follow each other closely, the last one stands."""
-    stats, trace, moment = search.stats[0], search.trace, now() - search.started
-    if stats.traced and value >= trace[stats.traced - 1, 1]:
-        return
-    crowded = stats.traced > 1 and moment < 1.1 * trace[stats.traced - 2, 0]
-    stats.traced += int(not crowded and stats.traced < len(trace))
-    trace[stats.traced - 1, 0], trace[stats.traced - 1, 1] = moment, value
 
 
 @subroutine
 def anneal(
     data: ProblemData,
     solution: Solution,
+    rows: Rows | None,
     params: SearchParams,
     search: Search,
     until: float,
@@ -86,53 +76,102 @@ def anneal(
     best: Records,
 ) -> float:
     """Search until `progress` is `until`. Copy the best feasible solution, and return its value."""
-    score, stats, since = solution.scores[0], search.stats[0], progress(search)
+    score, stats, budget = solution.scores[0], search.stats[0], search.budget
+    if rows is not None and not fill_rows(data, solution, rows):
+        return np.inf
     lowest, unsaved = (objective(data, score), True) if is_feasible(score) else (np.inf, False)
     longest, long_routes = _string_length(solution, params)
-    share = 0.0
+    spent, since = budget.spent[0], progress(budget)
+    share, resume = 1.0 if since >= 1 else 0.0, 0.0
     while share < 1:
         temperature = stats.leg * heat * (params.cold / heat) ** share
+        if data.is_large:  # Its parts are never all at their best at once, unless they freeze.
+            temperature *= min((1 - share) / params.quench, 1.0)
         for _ in range(ROUND):
-            threshold = score.cost - temperature * np.log(1 - uniform(solution.rng))
-            whole = _perturb(data, solution, params, search, focus, longest, long_routes, threshold)
+            centre = _centre(data, solution, params, stats, focus)
+            local = temperature * search.scales[centre]
+            threshold = score.cost - local * np.log(1 - uniform(solution.rng))
+            whole = _perturb(
+                data, solution, rows, params, search, centre, longest, long_routes, threshold
+            )
             better = is_feasible(score) and objective(data, score) < lowest - 1e-9 * stats.leg
+            better &= spent.iterations >= resume
             accept = whole and (better or score.cost <= threshold)
             if accept and better:
                 lowest, unsaved = objective(data, score), True
             elif accept and unsaved:
-                copy_all(solution.kept, best)
+                _save(solution, rows, best)
                 unsaved = False
+                resume = spent.iterations + data.is_large * _COPY_COST * len(data.amount)
+            if rows is not None:
+                commit_or_undo_rows(solution, rows, accept)
             commit_or_undo(solution, accept)
             stats.overloads += score.overloads > 0
             stats.overruns += score.overruns > 0
-        stats.iterations += ROUND
+        spent.iterations += ROUND
         stats.tried += ROUND
-        record_incumbent(search, lowest)
+        record_incumbent(budget, lowest)
         if stats.tried >= min(len(data.amount), _MAX_PENALTY_INTERVAL):
             _adapt_penalties(data, solution, params, stats)
-        share = (progress(search) - since) / (until - since) if until > since else 1.0
+        share = (progress(budget) - since) / (until - since) if until > since else 1.0
+    if is_feasible(score) and objective(data, score) < lowest - 1e-9 * stats.leg:
+        lowest, unsaved = objective(data, score), True
     if unsaved or lowest == np.inf:
+        _save(solution, rows, best)
+    if rows is not None:
+        link_best(data, solution, rows)
         copy_all(solution.stops, best)
+        lowest = objective(data, score) if is_feasible(score) else np.inf
+    record_incumbent(budget, lowest)
     return lowest
+
+
+@helper
+def _save(solution: Solution, rows: Rows | None, best: Records) -> None:
+    if rows is None:
+        copy_all(solution.kept, best)
+    else:
+        save_rows(solution, rows)
+
+
+@helper
+def _centre(
+    data: ProblemData, solution: Solution, params: SearchParams, stats: Any, focus: Nodes
+) -> int:
+    """On a large instance the ruins sweep through the customers, whose data then stays in cache."""
+    customers = len(data.amount) - 1
+    if len(focus) and uniform(solution.rng) < params.focus:
+        return wide(focus[below(solution.rng, len(focus))])
+    if customers <= _SWEEP:
+        return 1 + below(solution.rng, customers)
+    stats.centre = stats.centre + 1 if stats.centre < customers - 1 else 0
+    centre = int(stats.centre + uniform(solution.rng) * _SWEEP)
+    return 1 + (centre if centre < customers else centre - customers)
 
 
 @helper
 def _perturb(
     data: ProblemData,
     solution: Solution,
+    rows: Rows | None,
     params: SearchParams,
     search: Search,
-    focus: Nodes,
+    centre: int,
     longest: float,
     long_routes: bool,
     threshold: float,
 ) -> bool:
     """Return False if the attempt was given up as hopeless."""
-    centre = 1 + below(solution.rng, len(data.amount) - 1)
-    if len(focus) and uniform(solution.rng) < params.focus:
-        centre = focus[below(solution.rng, len(focus))]
-    count = ruin(data, solution, params, centre, longest, search.absent)
+    if rows is not None and uniform(solution.rng) < params.tail_rate:
+        slack = params.tail_slack * search.stats[0].leg * search.scales[centre]
+        reconnect(data, solution, rows, params, centre, slack, search.absent)
+    count = ruin(data, solution, rows, params, centre, longest, search.absent)
+    if data.is_large and data.routes > 1:
+        gather_nearby(data, solution, params, search.absent[:count], int(params.reach))
     order(data, solution, search.absent, count, search.keys)
+    if rows is not None:
+        opening, absent = opens_a_route(data, solution, params), search.absent[:count]
+        return recreate_rows(data, solution, rows, params, absent, opening, threshold)
     # What follows the insertions may still lower the cost, but seldom by much.
     uses_two_opt = (long_routes or data.optional) and not data.directed
     cutoff = threshold + params.two_opt_margin * search.stats[0].leg * uses_two_opt
@@ -166,7 +205,7 @@ def _adapt_penalties(
     too_long = stats.overruns > allowed
     score.length_penalty = _adapted(score.length_penalty, stats.length_penalty, too_long)
     stats.tried = stats.overloads = stats.overruns = 0
-    reevaluate(data, solution)
+    rescore(data, solution)
 
 
 @helper

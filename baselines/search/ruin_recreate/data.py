@@ -1,4 +1,4 @@
-"""The five problems in one form: routes from node 0, with limits, and a cost of skipping."""
+"""The four problems in one form: routes from node 0, with limits, and a cost of skipping."""
 
 from functools import singledispatch
 from typing import NamedTuple
@@ -17,10 +17,13 @@ from routebench.problems.deliveries import Deliveries
 from routebench.solver.slack import TOUR_SLACK
 
 from ...fleet import Limits
-from ..neighbors import nearest_nodes
+from ...neighbors import nearest_nodes, search_space
+from .params import LARGE
 
-_MAX_TABULATED = 1500
-_NEIGHBORS = 64
+_MOST_NEIGHBORS, _FEWEST_NEIGHBORS = 64, 12
+_SECONDS_A_NEIGHBOR = 2e-7
+_MOST_NEIGHBORS_IN_ALL = 3_000_000
+_MOST_TABULATED = 1000
 _MOST_VISITS = 4
 _MIN_VIOLATION = 0.02
 
@@ -46,6 +49,8 @@ class ProblemData(NamedTuple):
     routes: int = 1
     # The most routes that may share one customer.
     visits: int = 1
+    is_large: bool = False
+    mean_amount: float = 0.0
 
 
 @helper
@@ -60,15 +65,16 @@ def _computed(space: Space, a: int, b: int) -> float:
     return distances.distance(space, a, b)
 
 
-def problem_data(instance: Instances) -> ProblemData:
-    space = Space(int(instance.metric), instance.geometry[0])
-    if instance.nodes <= _MAX_TABULATED or instance.matrix is not None:
-        space = Space(int(Metric.MATRIX), instance.distance_matrix()[0])
-    neighbors = nearest_nodes(instance, space, _NEIGHBORS)
-    nothing = np.zeros(instance.nodes)
+def problem_data(instance: Instances, seconds: float) -> ProblemData:
+    """Finding the neighbours takes at most about a tenth of the `seconds`."""
+    affordable = min(seconds / 10 / _SECONDS_A_NEIGHBOR, _MOST_NEIGHBORS_IN_ALL) / instance.nodes
+    is_large, space = instance.nodes > LARGE, search_space(instance, _MOST_TABULATED)
+    count = np.clip(affordable, _FEWEST_NEIGHBORS, _MOST_NEIGHBORS) if is_large else _MOST_NEIGHBORS
+    neighbors, nothing = nearest_nodes(instance, space, int(count)), np.zeros(instance.nodes)
     tour = ProblemData(space, Trait.ASYMMETRIC in instance.traits(), neighbors, nothing, nothing)
     data = _specialise(instance, tour)
-    return data._replace(min_violation=_MIN_VIOLATION * float(data.amount.mean()))
+    mean = float(data.amount.mean())
+    return data._replace(min_violation=_MIN_VIOLATION * mean, mean_amount=mean, is_large=is_large)
 
 
 def full_loads(instance: SDVRP) -> Floats:
@@ -78,7 +84,7 @@ def full_loads(instance: SDVRP) -> Floats:
 
 @singledispatch
 def _specialise(instance: Instances, data: ProblemData) -> ProblemData:
-    return data
+    raise NotImplementedError
 
 
 @_specialise.register

@@ -12,9 +12,11 @@ from routebench.kernels.hints import likely
 from routebench.kernels.vectors import read
 
 from .data import ProblemData, distance
+from .nearby import nearby_count
 from .params import LONG_ROUTE, SearchParams
 from .solution import Solution, length_violation, load_violation
 
+_LONGEST_WALK = 300
 _STOP_BITS = 2**22 - 1
 _FORBIDDEN = -1e200
 _NONE = int(np.float64(-_FORBIDDEN).view(np.int64)) & ~_STOP_BITS
@@ -49,12 +51,21 @@ def cheapest_place(
     last = wide_unsigned(score.routes_end - 1)  # Unless the fleet is used up, it is empty.
     alone = _least_detour(data, solution, params, node, last)
     best = _with_penalties(data, solution, node, last, alone)
-    above, up_to = -np.inf, data.max_load - amount
+    above, up_to, nearby, long_routes = (
+        -np.inf,
+        data.max_load - amount,
+        nearby_count(data, solution),
+        0,
+    )
     for _ in range(2):
         count = 0
-        for route in range(wide_unsigned(solution.depots), last):
+        for route in solution.nearby[:nearby]:
             solution.candidates[wide_unsigned(count)] = route
-            count += (stops[route].load > above) & (stops[route].load <= up_to)
+            is_short = stops[route].size <= LONG_ROUTE
+            count += (stops[route].load > above) & (stops[route].load <= up_to) & is_short
+            long_routes += not is_short
+        if long_routes and above == -np.inf:
+            best = _cheapest_on_long_routes(data, solution, params, node, best)
         for place in range(0, count, 3):
             a = read(solution.candidates, place)
             b = read(solution.candidates, min(place + 1, count - 1))
@@ -74,8 +85,6 @@ def _cheapest_of_three(
     The shorter ones go round again, which does no harm.
     """
     longest = max(solution.stops[a].size, solution.stops[b].size, solution.stops[c].size)
-    if not likely(longest <= LONG_ROUTE):
-        return _cheapest_of_long(data, solution, params, node, (a, b, c))
     x = _first_cursor(data, node, a)
     y = _first_cursor(data, node, b)
     z = _first_cursor(data, node, c)
@@ -89,18 +98,29 @@ def _cheapest_of_three(
 
 
 @subroutine
-def _cheapest_of_long(
-    data: ProblemData,
-    solution: Solution,
-    params: SearchParams,
-    node: int,
-    routes: tuple[int, int, int],
+def _cheapest_on_long_routes(
+    data: ProblemData, solution: Solution, params: SearchParams, node: int, best: int
 ) -> int:
-    best = _NONE
-    for k in range(1 + (routes[0] != routes[1]) + (routes[1] != routes[2])):
-        place = _least_detour(data, solution, params, node, routes[k])
-        best = min(best, _with_penalties(data, solution, node, routes[k], place))
+    """Beside the nearest customers, or beside the depot."""
+    stops, amount = solution.stops, data.amount[node]
+    for near in data.neighbors[node, 1 : int(params.near_on_any)]:
+        route = stops[near].route
+        if stops[route].size > LONG_ROUTE and (
+            load_cost(data, solution, stops[route].load, amount) < _unpacked(best)[0]
+        ):
+            place = _beside(data, solution, node, near)
+            best = min(best, _with_penalties(data, solution, node, route, place))
+    for route in solution.nearby[: nearby_count(data, solution)]:
+        if stops[route].size > LONG_ROUTE and stops[route].load + amount <= data.max_load:
+            place = _beside(data, solution, node, route)
+            best = min(best, _with_penalties(data, solution, node, route, place))
     return best
+
+
+@helper
+def _beside(data: ProblemData, solution: Solution, node: int, slot: int) -> int:
+    before = solution.stops[slot].previous
+    return min(_detour(data, solution, node, slot), _detour(data, solution, node, before))
 
 
 @helper
@@ -148,18 +168,18 @@ def _least_detour(
 ) -> int:
     stops, depot = solution.stops, unsigned(route)
     if stops[depot].size > LONG_ROUTE:
-        last = stops[depot].previous
-        best = min(_detour(data, solution, node, depot), _detour(data, solution, node, last))
-        found = 0
+        best, found = _beside(data, solution, node, depot), 0
         for neighbor in data.neighbors[node]:
             if stops[neighbor].route == depot:
-                before = stops[neighbor].previous
-                best = min(best, _detour(data, solution, node, neighbor))
-                best = min(best, _detour(data, solution, node, before))
+                best = min(best, _beside(data, solution, node, neighbor))
                 found += 1
                 if found >= params.near:
                     break
-        if found or solution.scores[0].routes_end > solution.depots + 2:
+        if (
+            found
+            or stops[depot].size > _LONGEST_WALK
+            or solution.scores[0].routes_end > solution.depots + 2
+        ):
             return best
     cursor = _first_cursor(data, node, route)
     for _ in range(stops[depot].size + 1):

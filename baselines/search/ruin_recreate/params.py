@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 # A route with more stops than this is searched by neighbour lists, and may lose several strings.
 LONG_ROUTE = 30
+# With more nodes than this, the search starts from a construction and looks at nearby routes only.
+LARGE = 150
 
 
 class SearchParams(NamedTuple):
@@ -17,6 +19,16 @@ class SearchParams(NamedTuple):
     blink_rate: float = 0.005
     share_rate: float = 0.3
     near: float = 8.0  # On a long route, the neighbours beside which insertion is tried.
+    near_on_any: float = 16.0  # The same, for all long routes together.
+    # On a large instance: the neighbours whose routes count as nearby, and the other routes tried.
+    reach: float = 3.0
+    strangers: float = 4.0
+    # 2-opt and 2-opt* before a ruin: how often, with how many neighbours, and at what cost in legs
+    # and excess in customers.
+    tail_rate: float = 0.0
+    tail_neighbors: float = 10.0
+    tail_slack: float = 1.0
+    tail_excess: float = 2.0
     # In how many of n attempts the first customer gets a route of its own.
     openings: float = 2.0
     # How many legs too costly an attempt may be, and still get 2-opt.
@@ -25,6 +37,13 @@ class SearchParams(NamedTuple):
     hot: float = 1.0
     warm: float = 0.3
     cold: float = 0.12
+    # With fewer iterations for each customer, the start temperature falls by this power of them.
+    budget_for_heat: float = 40.0
+    heat_growth: float = 1.0
+    # On a large instance, the temperature follows the customers' spacing by this power, and falls
+    # to zero over this last share of a run.
+    locality: float = 0.3
+    quench: float = 0.2
     feasible_share: float = 0.5
     # The population: its cost, the temperature of crossover, and the share of legs by which two
     # members must differ at first.
@@ -43,13 +62,10 @@ class SearchParams(NamedTuple):
 
 
 _ONE_ROUTE = SearchParams(near=3, hot=0.7, warm=0.1, cold=0.1, focus=0.55, growth=0)
-_TSP = _ONE_ROUTE._replace(
-    removed=10, longest_string=14, two_opt_margin=7, crossover_temperature=0.03, diversity=0.3
-)
 _OP = _ONE_ROUTE._replace(removed=7, warm=0.17, cold=0.17, feasible_share=0.3, optimism=0.5)
 _PCTSP = _ONE_ROUTE._replace(removed=6, longest_string=9, candidates=4.5, optimism=0.25)
+_MANY_ROUTES = {"cold": 0.15, "budget_for_heat": 600.0, "heat_growth": 0.4, "tail_rate": 0.15}
 PARAMS = {
-    "tsp": _TSP._replace(first_epoch=1.1, epoch=0.1),
     "cvrp": SearchParams(),
     "sdvrp": SearchParams(),
     "op": _OP._replace(first_epoch=3.7, epoch=1.2),
@@ -59,9 +75,12 @@ PARAMS = {
 PARAMS = {problem: SearchParams(*map(float, params)) for problem, params in PARAMS.items()}
 
 
-def params_for(problem: str, n: int) -> SearchParams:
-    """With few customers, few splits pay at once, so SDVRP blinks more often."""
+def params_for(problem: str, n: int, route_size: float) -> SearchParams:
     params = PARAMS[problem]
-    if problem != "sdvrp":
-        return params
-    return params._replace(blink_rate=max(params.blink_rate, 2 / max(n, 4) ** 2))
+    if problem == "sdvrp":  # With few customers, few splits pay at once.
+        params = params._replace(blink_rate=max(params.blink_rate, 2 / max(n, 4) ** 2))
+    if problem in ("cvrp", "sdvrp") and n >= LARGE:
+        # The longer the routes, the more has to melt before they can change their shape.
+        hot = 2.4 * max(route_size / 20, 1) ** 0.5
+        params = params._replace(hot=hot, **_MANY_ROUTES)
+    return params

@@ -2,22 +2,26 @@
 
 import numpy as np
 
-from routebench.common.arrays import Floats, Ints, Records, Words
+from routebench.common.arrays import Floats, Ints, Records, Words, wide
 from routebench.kernels.compiling import helper, kernel, subroutine
 from routebench.kernels.randomness import below, shuffle
 
-from .anneal import Search, anneal, new_search, progress, record_incumbent
+from ..budget import Budget, progress, record_incumbent
+from .anneal import Search, anneal, new_search
 from .crossover import crossover, new_assembly
 from .data import ProblemData, distance
+from .nearby import gather_nearby
 from .params import SearchParams
 from .recreate import recreate
-from .ruin import Nodes
+from .rows import Rows
 from .solution import (
     STOP,
+    Nodes,
     Solution,
     clear,
     copy_all,
     empty_solution,
+    insert,
     is_feasible,
     objective,
     reevaluate,
@@ -29,55 +33,62 @@ _FEWEST_MEMBERS, _MOST_MEMBERS = 3, 128
 _PROHIBITIVE = 1e5
 # Parents are chosen by tournament. That of the first parent grows as the budget runs out.
 _LAST_ENTRANTS, _DONOR_ENTRANTS = 20, 3
-# With fewer iterations for each customer, there is no time to cool down from full heat.
-_BUDGET_FOR_HEAT = 40
+_OUTLIER = 100
+_SPACING_RANK = 10
 
 
 @kernel
 def search_routes(
     data: ProblemData,
+    rows: Rows | None,
     params: SearchParams,
+    start: Ints,
+    budget: Budget,
     rng: Words,
-    started: float,
-    seconds: float,
-    iterations: float,
-) -> tuple[Ints, Floats, Floats]:
-    """The best solution's visits and quantities, and the trace, which is empty if there is none."""
-    solution = empty_solution(data, rng)
-    search = new_search(len(data.amount), started, seconds, iterations)
+) -> tuple[Ints, Floats, float]:
+    """The best solution's visits, quantities and value, which is infinite if it is infeasible."""
+    solution, search = empty_solution(data, rng), new_search(len(data.amount), budget)
     best, nowhere = np.empty(len(solution.stops), STOP), search.absent[:0]
     _calibrate(data, solution, params, search)
-    _construct(data, solution, params, search)
-    before = progress(search)
+    _construct(data, solution, params, search, start)
+    before = progress(search.budget)
     until = before + _PROBE_SHARE
-    lowest = anneal(data, solution, params, search, until, params.cold, nowhere, best)
+    lowest = anneal(data, solution, rows, params, search, until, params.cold, nowhere, best)
     # The budget, in iterations for each customer.
-    budget = search.stats[0].iterations / (progress(search) - before) / len(data.amount)
-    epochs = budget / params.first_epoch / max(len(data.amount) / 100, 1) ** params.growth
+    pace = budget.spent[0].iterations / max(progress(budget) - before, 1e-12) / len(data.amount)
+    epochs = pace / params.first_epoch / max(len(data.amount) / 100, 1) ** params.growth
     members = min(int(epochs * params.initial_share), _MOST_MEMBERS)
     population = np.empty((members + 1, len(solution.stops)), STOP)
     if members >= _FEWEST_MEMBERS:
-        values = _evolve(data, solution, params, search, epochs, population)
+        values = _evolve(data, solution, rows, params, search, start, epochs, population)
     else:
-        heat = min(params.hot, params.cold + params.hot * budget / _BUDGET_FOR_HEAT)
-        value = anneal(data, solution, params, search, 1.0, heat, nowhere, population[0])
+        heat = min(
+            params.hot,
+            params.cold + params.hot * (pace / params.budget_for_heat) ** params.heat_growth,
+        )
+        value = anneal(data, solution, rows, params, search, 1.0, heat, nowhere, population[0])
         values = np.full(1, value)
     if values.min() < lowest:
         best = population[values.argmin()]
     visits, quantities = _as_visits(best, solution.depots)
-    trace = search.trace[: search.stats[0].traced]
-    return visits, quantities, trace[trace[:, 1] < np.inf]
+    return visits, quantities, min(values.min(), lowest)
 
 
 @kernel
 def _calibrate(data: ProblemData, solution: Solution, params: SearchParams, search: Search) -> None:
     """Set the scales of cost from the instance, so that its units do not matter."""
     nodes, stats, score = len(data.amount), search.stats[0], solution.scores[0]
-    leg = reach = 0.0
     for node in range(nodes):
-        leg += distance(data, node, data.neighbors[node, min(3, nodes - 1)]) / nodes
-        reach += distance(data, 0, node) / nodes
-    leg = max(leg, reach / nodes, 1e-300)
+        search.keys[node] = distance(data, 0, node)
+    reach = _mean_without_outliers(search.keys)
+    for node in range(nodes):
+        search.keys[node] = distance(data, node, data.neighbors[node, min(3, nodes - 1)])
+    leg = max(_mean_without_outliers(search.keys), reach / nodes, 1e-300)
+    for node in range(nodes if data.is_large else 0):
+        search.keys[node] = distance(data, node, data.neighbors[node, _SPACING_RANK])
+    spacing = _mean_without_outliers(search.keys)
+    for node in range(nodes if data.is_large and spacing else 0):
+        search.scales[node] = min(max(search.keys[node] / spacing, 0.1), 10) ** params.locality
     rate = (data.skip[1:].mean() or 1.0) / leg if data.collects else 1.0
     score.length_weight = rate * params.length_weight if data.collects else 1.0
     stats.leg, stats.length_penalty = rate * leg, rate
@@ -85,18 +96,43 @@ def _calibrate(data: ProblemData, solution: Solution, params: SearchParams, sear
     score.load_penalty, score.length_penalty = stats.load_penalty, stats.length_penalty
 
 
+@subroutine
+def _mean_without_outliers(values: Floats) -> float:
+    """A few far places or missing arcs must not set the scale for all."""
+    logarithm, count, total = 0.0, 0, 0.0
+    for value in values:
+        logarithm, count = logarithm + (np.log(value) if value > 0 else 0), count + (value > 0)
+    most = _OUTLIER * np.exp(logarithm / max(count, 1))
+    count = 0
+    for value in values:
+        total, count = total + (value if value <= most else 0), count + (value <= most)
+    return total / max(count, 1)
+
+
 @kernel
-def _construct(data: ProblemData, solution: Solution, params: SearchParams, search: Search) -> None:
-    """Insert everyone in a random order, with penalties that keep to the limits if possible."""
-    score, stats, count = solution.scores[0], search.stats[0], len(data.amount) - 1
+def _construct(
+    data: ProblemData, solution: Solution, params: SearchParams, search: Search, start: Ints
+) -> None:
+    """Follow `start` while the fleet lasts, and insert the others in a random order.
+
+    The penalties keep to the limits if that is possible.
+    """
+    score, stats, count = solution.scores[0], search.stats[0], 0
     penalties = score.load_penalty, score.length_penalty
     score.load_penalty = stats.load_penalty * _PROHIBITIVE
     score.length_penalty = stats.length_penalty * _PROHIBITIVE
     clear(data, solution)
     if is_feasible(score) and data.optional:
-        record_incumbent(search, objective(data, score))
-    for place in range(count):
-        search.absent[place] = place + 1
+        record_incumbent(search.budget, objective(data, score))
+    stops, route = solution.stops, solution.depots
+    for node in start:
+        if not node:
+            route += route < len(stops) and stops[route].size > 0
+        elif route < len(stops) and (data.visits == 1 or 0 < data.amount[node] <= data.max_load):
+            insert(data, solution, wide(node), stops[route].previous, data.amount[node])
+    for node in range(1, 0 if data.optional and len(start) else len(data.amount)):
+        search.absent[count] = node
+        count += stops[node].route == 0
     shuffle(solution.rng, search.absent, count)
     _place(data, solution, params, search.absent, count)
     score.load_penalty, score.length_penalty = penalties
@@ -107,15 +143,21 @@ def _construct(data: ProblemData, solution: Solution, params: SearchParams, sear
 def _place(
     data: ProblemData, solution: Solution, params: SearchParams, absent: Nodes, count: int
 ) -> None:
-    recreate(data, solution, params, absent, count, np.inf, 0.0)
+    size = 1 if data.is_large else max(count, 1)
+    for first in range(0, count, size):
+        if data.is_large and data.routes > 1:
+            gather_nearby(data, solution, params, absent[first : first + 1], len(data.amount))
+        recreate(data, solution, params, absent[first:], size, np.inf, 0.0)
 
 
 @kernel
 def _evolve(
     data: ProblemData,
     solution: Solution,
+    rows: Rows | None,
     params: SearchParams,
     search: Search,
+    start: Ints,
     epochs: float,
     population: Records,
 ) -> Floats:
@@ -125,24 +167,32 @@ def _evolve(
     assembly = new_assembly(len(solution.stops))
     share = max(1 / epochs, params.initial_share / members)
     for member in range(members):
-        _construct(data, solution, params, search)
-        until = min(progress(search) + share, 1.0)
+        _construct(data, solution, params, search, start)
+        until = min(progress(search.budget) + share, 1.0)
         values[member] = anneal(
-            data, solution, params, search, until, params.hot, focus[:0], population[member]
+            data, solution, rows, params, search, until, params.hot, focus[:0], population[member]
         )
-    while progress(search) < 1:
-        entrants = 2 + int(_LAST_ENTRANTS * progress(search) ** 4)
+    while progress(search.budget) < 1:
+        entrants = 2 + int(_LAST_ENTRANTS * progress(search.budget) ** 4)
         parent = _tournament(solution, values, entrants, -1)
         restore(data, solution, population[parent])
         donor = population[_tournament(solution, values, _DONOR_ENTRANTS, parent)]
         temperature = params.crossover_temperature * search.stats[0].leg
         crossover(data, solution, donor, assembly, temperature)
         count = _repair(data, solution, params, population[parent], focus)
-        until = min(progress(search) + share * params.epoch / params.first_epoch, 1.0)
+        until = min(progress(search.budget) + share * params.epoch / params.first_epoch, 1.0)
         values[members] = anneal(
-            data, solution, params, search, until, params.warm, focus[:count], population[members]
+            data,
+            solution,
+            rows,
+            params,
+            search,
+            until,
+            params.warm,
+            focus[:count],
+            population[members],
         )
-        diversity = params.diversity * (1 - progress(search))
+        diversity = params.diversity * (1 - progress(search.budget))
         _replace_member(population, values, len(data.amount), diversity)
     return values
 

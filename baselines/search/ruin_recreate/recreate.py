@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from routebench.common.arrays import Floats, unsigned, wide_unsigned
+from routebench.common.arrays import Floats, unsigned
 from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.hints import likely
 from routebench.kernels.randomness import below, shuffle, uniform
 
 from .data import ProblemData, distance
 from .insertion import cheapest_place, forbid, least_detour, length_cost, load_cost
+from .nearby import add_nearby, nearby_count
 from .params import SearchParams
-from .ruin import Nodes
-from .solution import Solution, insert, remove
+from .solution import Nodes, Solution, insert, remove
 
 _FORCED_SPLITS = 5
 
@@ -35,6 +35,12 @@ def order(data: ProblemData, solution: Solution, absent: Nodes, count: int, keys
 
 
 @helper
+def opens_a_route(data: ProblemData, solution: Solution, params: SearchParams) -> bool:
+    """One more vehicle may pay only once several customers ride in it, so none of them opens it."""
+    return data.routes > 1 and uniform(solution.rng) * len(data.amount) < params.openings
+
+
+@helper
 def recreate(
     data: ProblemData,
     solution: Solution,
@@ -49,8 +55,7 @@ def recreate(
     prize_factor = (
         1 + params.optimism * (1 / (1 - uniform(solution.rng)) - 1) if data.optional else 1.0
     )
-    # One more vehicle may pay only once several customers ride in it, so no one of them opens it.
-    opening = data.routes > 1 and uniform(solution.rng) * len(data.amount) < params.openings
+    opening = opens_a_route(data, solution, params)
     for place in range(count):
         node = absent[place]
         if data.visits > 1 and data.amount[node] == 0:
@@ -69,6 +74,8 @@ def recreate(
             or (prize_factor > 3 and not place)
         ):
             insert(data, solution, node, after, data.amount[node])
+            if data.is_large:
+                add_nearby(solution, solution.stops[node].route)
         if solution.scores[0].cost > threshold:
             return False
     return True
@@ -111,8 +118,11 @@ def _split(
     start, due = solution.scores[0].cost, data.amount[node]
     for visit in range(data.visits):
         best, best_after, part = np.inf, unsigned(0), 0.0
-        end = wide_unsigned(solution.scores[0].routes_end)
-        for route in range(wide_unsigned(solution.depots), end):
+        nearby = nearby_count(data, solution)
+        for k in range(nearby + 1):
+            route = (
+                solution.nearby[k] if k < nearby else unsigned(solution.scores[0].routes_end - 1)
+            )
             totals = solution.stops[route]
             room = min(data.max_load - totals.load, due)
             first_of_several, last = visit == 0, visit == data.visits - 1

@@ -1,23 +1,21 @@
 """Removing strings of customers from the routes around one of them."""
 
-import numpy as np
-from numpy.typing import NDArray
-
-from routebench.common.arrays import unsigned
+from routebench.common.arrays import unsigned, wide
 from routebench.kernels.compiling import helper
 from routebench.kernels.randomness import below, uniform
 
 from .data import ProblemData
 from .params import LONG_ROUTE, SearchParams
-from .solution import Solution, remove
-
-Nodes = NDArray[np.uint32]
+from .row_moves import remove_row_string
+from .rows import Rows
+from .solution import Nodes, Solution, remove
 
 
 @helper
 def ruin(
     data: ProblemData,
     solution: Solution,
+    rows: Rows | None,
     params: SearchParams,
     centre: int,
     longest: float,
@@ -26,18 +24,34 @@ def ruin(
     """Fill `absent` with the customers to be placed, and return their number."""
     strings = int(1 + uniform(solution.rng) * (4 * params.removed / (1 + longest) - 1))
     count = _unserved_near(data, solution, params, centre, absent) if data.optional else 0
+    ruined = 0
     for node in data.neighbors[centre]:
         route = solution.stops[node].route
         if not route:
             continue
         size = solution.stops[route].size
-        if size != solution.kept[route].size and solution.kept[route].size <= LONG_ROUTE:
+        if solution.kept[route].size <= LONG_ROUTE and _is_among(
+            solution.candidates, ruined, route
+        ):
             continue
-        count = _remove_string(data, solution, params, node, size, longest, absent, count)
+        solution.candidates[min(ruined, data.routes)], ruined = route, ruined + 1
+        shape = _string_shape(solution, params, size, longest)
+        if rows is None:
+            count += _remove_string(data, solution, node, shape, absent[count:])
+        else:
+            count += remove_row_string(data, solution, rows, wide(node), shape, absent[count:])
         strings -= 1
         if not strings:
             break
     return count
+
+
+@helper
+def _is_among(routes: Nodes, count: int, route: int) -> bool:
+    found = False
+    for other in routes[:count]:
+        found |= other == route
+    return found
 
 
 @helper
@@ -54,24 +68,32 @@ def _unserved_near(
 
 
 @helper
-def _remove_string(
-    data: ProblemData,
-    solution: Solution,
-    params: SearchParams,
-    node: int,
-    size: int,
-    longest: float,
-    absent: Nodes,
-    count: int,
-) -> int:
-    """The string contains `node`, and may wrap around the depot. A part of it may be spared."""
-    stops = solution.stops
+def _string_shape(
+    solution: Solution, params: SearchParams, size: int, longest: float
+) -> tuple[int, int, int, int]:
+    """A string may wrap around the depot, and a part of it may be spared.
+
+    Return how many customers go, how many are spared, from which place of the string on, and how
+    far before the chosen customer it starts.
+    """
     length = min(size, int(1 + uniform(solution.rng) * min(size, longest)))
     spared = 0
     if 1 < length < size and uniform(solution.rng) < params.split_rate:
         spared = 1 + below(solution.rng, min(size - length, LONG_ROUTE))
-    spare_from, slot = 1 + below(solution.rng, length - 1), unsigned(node)
-    for _ in range(below(solution.rng, length + spared)):
+    return length, spared, 1 + below(solution.rng, length - 1), below(solution.rng, length + spared)
+
+
+@helper
+def _remove_string(
+    data: ProblemData,
+    solution: Solution,
+    node: int,
+    shape: tuple[int, int, int, int],
+    absent: Nodes,
+) -> int:
+    length, spared, spare_from, back = shape
+    stops, slot, count = solution.stops, unsigned(node), 0
+    for _ in range(back):
         slot = stops[slot].previous
         slot = stops[slot].previous if slot >= solution.depots else slot
     for place in range(length + spared):

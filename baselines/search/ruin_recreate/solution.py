@@ -15,6 +15,8 @@ from routebench.kernels.hints import likely
 
 from .data import ProblemData, distance
 
+Nodes = NDArray[np.uint32]
+
 STOP = np.dtype(
     [
         *((name, np.uint32) for name in ("next", "previous", "node", "route")),
@@ -33,6 +35,7 @@ SCORE = np.dtype(
         ("overruns", np.int64),
         ("routes_end", np.int64),  # The routes from here on are empty, and so is the one before.
         ("changes", np.int64),
+        ("nearby", np.int64),
         ("length_weight", np.float64),
         ("load_penalty", np.float64),
         ("length_penalty", np.float64),
@@ -46,6 +49,8 @@ class Solution(NamedTuple):
     scores: Records  # The present one, and the one last accepted.
     changed: NDArray[np.uint32]
     candidates: NDArray[np.uint32]  # Room for a list of routes.
+    nearby: NDArray[np.uint32]
+    stamps: NDArray[np.int64]  # Which routes are `nearby`: those whose stamp is the last.
     depots: int
     rng: Words
 
@@ -60,7 +65,9 @@ def empty_solution(data: ProblemData, rng: Words) -> Solution:
         np.zeros(size, STOP),
         np.zeros(2, SCORE),
         changed,
-        np.zeros(data.routes + 1, np.uint32),
+        np.zeros(data.routes + 2, np.uint32),
+        np.arange(depots, size + 2).astype(np.uint32),
+        np.zeros(data.routes + 2, np.int64),
         depots,
         rng,
     )
@@ -92,8 +99,14 @@ def restore(data: ProblemData, solution: Solution, stops: Records) -> None:
 @subroutine
 def reevaluate(data: ProblemData, solution: Solution) -> None:
     """Accept the solution as it stands, at the present penalties."""
-    _recompute(data, solution)
     copy_all(solution.stops, solution.kept)
+    rescore(data, solution)
+
+
+@helper
+def rescore(data: ProblemData, solution: Solution) -> None:
+    """The accepted solution, at the present penalties."""
+    _recompute(data, solution)
     solution.scores[0].changes = 0
     solution.scores[1] = solution.scores[0]
 
@@ -200,6 +213,11 @@ def update_route(
     totals.load = totals.load + load if totals.size else 0.0
     _account(data, score, totals, 1)
     touch(solution, route)
+
+
+@helper
+def step(solution: Solution, slot: int, forwards: bool) -> int:
+    return solution.stops[slot].next if forwards else solution.stops[slot].previous  # type: ignore[no-any-return]
 
 
 @helper

@@ -6,25 +6,27 @@ from typing import Self
 
 import numpy as np
 
-from routebench.common.errors import NoSolution
-from routebench.problems import OP, SDVRP, Instances, Routes, Trait
+from routebench.common.errors import Skip
+from routebench.problems import SDVRP, Instances, Routes, Trait
 from routebench.solver.interface import ANY_GEOMETRY, Answer
 
-from ...compiled import CompiledSolver
-from .params import PARAMS, params_for
+from ...compiled import CompiledSolver, preload_scipy
+from .params import LARGE
 
 _USUAL_ITERATIONS = 100_000
 # By problem, so that a change to one's search leaves the others' stored results in use.
-_REVISIONS = {"cvrp": 2, "sdvrp": 2}
+_REVISIONS = {"tsp": 2, "cvrp": 3, "sdvrp": 3, "op": 2, "pctsp": 2}
+_MOST_FULL_LOADS = 1_000_000
 
 
 @dataclass(kw_only=True)
 class RuinRecreate(CompiledSolver[Instances]):
     """Stops after `time` or `iterations`. Only a run without `time` can be repeated exactly."""
 
-    problems = tuple(PARAMS)
+    problems = tuple(_REVISIONS)
     handles = ANY_GEOMETRY | {Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT}
     batched = False
+    stops_on_request = True
 
     time: float | None = None
     iterations: int | None = None
@@ -36,36 +38,27 @@ class RuinRecreate(CompiledSolver[Instances]):
             self.iterations = self.iterations or _USUAL_ITERATIONS
 
     def bind(self, instances: Instances) -> Self:
+        if isinstance(instances, SDVRP):
+            loads = (instances.demand.sum(axis=1) / instances.capacity).max()
+            if loads > _MOST_FULL_LOADS:
+                raise Skip(f"it is limited to {_MOST_FULL_LOADS:,} vehicle loads in an instance")
         bound = self.changed()
-        bound.revision = _REVISIONS.get(instances.name, 1)
+        bound.revision = _REVISIONS[instances.name]
         return bound
 
     def version(self) -> str:
         return str(self.revision)
 
+    def warm_up(self, instances: Instances) -> None:
+        preload_scipy(instances)
+        # Which code runs depends on the instance's metric, limits and size.
+        nodes = min(instances.nodes, LARGE + 1)
+        self.on_small_budget().solve(instances[:1].renumbered(np.arange(nodes)))
+
     def solve(self, instances: Instances) -> Answer:
-        # These import numba, which only a worker needs.
-        from routebench.kernels.randomness import streams
-
-        from .data import full_loads, problem_data
-        from .population import search_routes
-
         started = clock.clock_gettime(clock.CLOCK_MONOTONIC)
-        budget = started, float(self.time or np.inf), float(self.iterations or np.inf)
         if instances.nodes == 1:
             return Answer(Routes.from_lists([[0]]))
-        data, rng = problem_data(instances), streams(instances, self.seed)[0]
-        params = params_for(instances.name, instances.n)
-        visits, quantities, trace = search_routes(data, params, rng, *budget)
-        if not len(trace):
-            raise NoSolution("no solution within the limits was found")
-        if isinstance(instances, OP):
-            trace[:, 1] = instances.prize.sum() - trace[:, 1]
-        if isinstance(instances, SDVRP):
-            trips = np.repeat(np.arange(instances.nodes), full_loads(instances).astype(int))
-            trace[:, 1] += (instances.distance(0, trips) + instances.distance(trips, 0)).sum()
-            visits = np.append(np.column_stack([trips, 0 * trips]), visits)
-            quantities = np.append(np.tile([instances.capacity[0], 0], len(trips)), quantities)
-        routes = [visits if instances.has_depot else np.append(0, visits)]
-        amounts = [quantities] if isinstance(instances, SDVRP) else None
-        return Answer(Routes.from_lists(routes, amounts), trace=[trace.tolist()])
+        from .solving import solve_instance  # It imports numba, which only a worker needs.
+
+        return solve_instance(instances, started, self.time, self.iterations, self.seed)

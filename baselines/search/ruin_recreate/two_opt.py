@@ -5,10 +5,10 @@ from routebench.kernels.compiling import helper, subroutine
 
 from .data import ProblemData, distance
 from .params import SearchParams
-from .ruin import Nodes
-from .solution import Solution, join, touch, update_route
+from .solution import Nodes, Solution, join, step, touch, update_route
 
 _LEAST_GAIN = 1e-10
+_LONGEST_REVERSAL = 300
 
 
 @helper
@@ -25,19 +25,13 @@ def two_opt(
         if not stop.route or same or (stop.next == old.previous and stop.previous == old.next):
             continue
         for forwards in (True, False):
-            b = _step(solution, a, forwards)
+            b = step(solution, a, forwards)
             c, d = _best_exchange(data, solution, params, a, b, forwards)
-            if c:
-                _exchange(data, solution, a if forwards else b, c if forwards else d)
+            if c and _exchange(data, solution, a if forwards else b, c if forwards else d):
                 if size + 4 <= len(queue):
                     queue[size], queue[size + 1], queue[size + 2], queue[size + 3] = a, b, c, d
                     size += 4
                 break
-
-
-@helper
-def _step(solution: Solution, slot: int, forwards: bool) -> int:
-    return solution.stops[slot].next if forwards else solution.stops[slot].previous  # type: ignore[no-any-return]
 
 
 @helper
@@ -55,7 +49,7 @@ def _best_exchange(
             break
         c = near if near else route
         if stops[c].route == route:
-            d = _step(solution, c, forwards)
+            d = step(solution, c, forwards)
             gain += stops[c if forwards else d].leg - distance(data, stops[b].node, stops[d].node)
             if gain > _LEAST_GAIN * leg and d != a and c != b:
                 return c, d
@@ -63,12 +57,16 @@ def _best_exchange(
 
 
 @subroutine
-def _exchange(data: ProblemData, solution: Solution, a: int, c: int) -> None:
-    """Join a to c, and their successors to each other, by reversing the shorter segment."""
+def _exchange(data: ProblemData, solution: Solution, a: int, c: int) -> bool:
+    """Join a to c, and their successors to each other, unless both segments are long."""
     stops = solution.stops
     one, other = stops[a].next, stops[c].next
-    while one != c and other != a:
+    for _ in range(_LONGEST_REVERSAL):
+        if one == c or other == a:
+            break
         one, other = stops[one].next, stops[other].next
+    else:
+        return False
     if one != c:
         a, c = c, a
     b, d = stops[a].next, stops[c].next
@@ -82,3 +80,4 @@ def _exchange(data: ProblemData, solution: Solution, a: int, c: int) -> None:
         stop.leg, leg = leg, stop.leg
     change = join(data, solution, a, c) + join(data, solution, b, d) - old
     update_route(data, solution, stops[a].route, change, 0.0, 0)
+    return True
