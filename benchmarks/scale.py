@@ -33,6 +33,8 @@ CONSTRUCTIONS = {
     "op": ["tsiligirides"],
 }
 _PROBE_ITERATIONS = 1000
+# AILS-II may take minutes to find a first solution of a large instance.
+_PATIENCE = 2
 
 
 @click.command(help=__doc__)
@@ -127,7 +129,8 @@ def run_ails(pinned, classes, path, seconds):
     options = ["-rounded", "true", "-limit", str(seconds - 1), "-stoppingCriterion", "Time"]
     command = [*pinned, "java", "-cp", classes, "SearchMethod.AILSII", "-file", path, *options]
     started = time.perf_counter()
-    printed = subprocess.run(command, capture_output=True, text=True).stdout
+    limited = ["timeout", str(_PATIENCE * seconds), *command]
+    printed = subprocess.run(limited, capture_output=True, text=True).stdout
     costs = re.findall(r"solution quality: (\S+)", printed) or ["nan"]
     return float(costs[-1]), time.perf_counter() - started
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 import routebench
-from routebench import InstanceSet
-from routebench.common.defaults import TEST_SEED
+from routebench import InstanceSet, NamedSet
+from routebench.common.defaults import TEST_SEED, VALIDATION_SEED
 from routebench.datasets.dataset import Source
 from routebench.datasets.generated import PAPER_SIZES
 from routebench.references.store import ReferenceStore
@@ -32,6 +32,7 @@ RUNS = [
     ("spctsp", 20, "am-greedy:weights=bundled", ALL),
     ("cvrp", 20, f"{SEARCH}8000", ALL),
     ("cvrp", 20, f"{SEARCH}6000,seed=1", ALL),
+    ("cvrp", 20, f"{SEARCH}30000,seed=2", ALL),
     ("cvrp", 50, f"{SEARCH}30000", ALL),
     ("cvrp", 100, f"{SEARCH}160000", ALL),
     ("cvrp", 100, f"{SEARCH}480000", ALL),
@@ -44,6 +45,13 @@ RUNS = [
         for n, iterations in ((20, 20_000), (50, 100_000), (100, 400_000))
     ),
 ]
+NAMED = {
+    "fu-tsp200": "concorde",
+    "fu-tsp1000": "ruin-recreate:time=1.5",
+    "lehd-cvrp200": "ruin-recreate:time=3",
+    "lehd-cvrp500": "ruin-recreate:time=5",
+    "lehd-cvrp1000": "ruin-recreate:time=3.5",
+}
 
 
 def offer_without_splits(store):
@@ -63,6 +71,10 @@ if __name__ == "__main__":
     store = sys.argv[1] if sys.argv[1:] else Path(__file__).parent / "runs/references"
     for problem, n, solver, limit in RUNS:
         routebench.run(InstanceSet(problem, n), solver, limit=limit, results=store)
+    for name, solver in NAMED.items():
+        routebench.run(NamedSet(name), solver, results=store)
+    validation = [InstanceSet("tsp", n, VALIDATION_SEED) for n in PAPER_SIZES]
+    routebench.run(validation, "concorde", limit=1000, results=store)
     routebench.merge_references(store)
     offer_without_splits(store)
     for report in routebench.merge_references(store):

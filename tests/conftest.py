@@ -26,6 +26,14 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# The slow files go first, so that none is left to run alone at the end.
+_SLOW = "conformance", "layouts", "gradients", "decoders", "docs", "experiments", "training_runs"
+
+
+def pytest_collection_modifyitems(items):
+    places = {f"test_{name}": place for place, name in enumerate(_SLOW)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
 
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):

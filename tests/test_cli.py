@@ -84,8 +84,8 @@ def test_without_weights_the_run_completes_and_says_what_it_skipped(tmp_path):
     bare = os.environ | {"ROUTEBENCH_AM_WEIGHTS": str(tmp_path)}
     ended = cli("run", "--problem", "cvrp", "--n", 20, "--limit", 2, env=bare)
     assert "skipped am-greedy" in ended.stderr
-    assert "savings" in ended.stdout
-    assert "weights=paper" not in ended.stdout
+    assert "Clarke-Wright" in ended.stdout
+    assert "AM (greedy)" not in ended.stdout
 
 
 def test_solve_check_and_plot():

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 _TOP, _CVRP_GRID = 1.5e7, 1.5e5
 _DIRECTED_TOP = 1e6
 _ENDLESS = 10**9
+_MOST_IN_THE_WHEEL = 5100
 # For each pair of nodes, the budgets of which these ascents take about a quarter.
 _SECONDS_FOR_FULL_ASCENT, _SECONDS_FOR_SHORT_ASCENT = 5e-6, 1.5e-6
 # Above this size a symmetric TSP gets the candidates that Helsgaun recommends for large ones, if
@@ -74,6 +75,8 @@ class LKH(Adapter[TSP | CVRP]):
         try:
             if Trait.LENGTH_LIMIT in instances.traits():  # It stalls on solutions that break it.
                 raise Skip(f"the lkhpy wheel does not handle {Trait.LENGTH_LIMIT}; use hgs")
+            if _lkh_nodes(instances) > _MOST_IN_THE_WHEEL:
+                raise Skip(f"the lkhpy wheel is limited to {_MOST_IN_THE_WHEEL:,} nodes")
             bound.build = WHEEL.require()
         except Skip as skip:
             raise Skip(f"{skip}, or put your own LKH on PATH") from None
@@ -129,6 +132,14 @@ class LKH(Adapter[TSP | CVRP]):
             if self.program and "SPECIAL" in settings and plain and not self.time:
                 return through_package(self.program, folder, settings)
             return run_lkh(self.program, folder, settings, instance, deadline)
+
+
+def _lkh_nodes(instances: TSP | CVRP) -> int:
+    """LKH adds a node for each vehicle, and doubles them all if distances are asymmetric."""
+    nodes = instances.nodes
+    if isinstance(instances, CVRP):
+        nodes += min(int((2 * instances.demand.sum(axis=1) / instances.capacity).max()) + 3, nodes)
+    return nodes * (1 + (Trait.ASYMMETRIC in instances.traits()))
 
 
 def _is_large(instance: Instances) -> bool:

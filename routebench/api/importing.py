@@ -1,19 +1,21 @@
 """Checking and storing routes that were computed elsewhere."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from routebench.api.inputs import Input, datasets_of
 from routebench.api.outcome import Run
 from routebench.common.defaults import RESULTS
-from routebench.common.errors import InputError, unknown
+from routebench.common.errors import InputError
 from routebench.datasets.dataset import Dataset
-from routebench.formats.imported import Entry, read_entries
+from routebench.formats.imported import Entry, entries_of, read_entries
 from routebench.problems import Batch
 from routebench.problems.solutions import padded
 from routebench.running.scoring import score
@@ -29,25 +31,31 @@ _AT_ONCE = 10_000
 
 
 def import_routes(
-    routes: str | Path,
+    routes: Any,
     instances: Input,
     name: str,
     *,
     group: str = "search",
-    results: str | Path = RESULTS,
+    results: str | Path | None = RESULTS,
 ) -> Run:
     """Check and store routes that were computed elsewhere. Other routes are a new revision.
 
     Args:
-        routes: A `.json`, `.jsonl`, `.csv` or `.npz` file.
+        routes: A `.json`, `.jsonl`, `.csv` or `.npz` file. Or an array, a tensor or lists, with a
+            row for each instance.
         instances: The `InstanceSet`, `NamedSet`, `Files` or arrays that they are for.
         name: The row's label.
         group: The row's group: `solver`, `construction` or `search`.
-        results: The store's folder.
+        results: The store's folder, or None for a temporary one.
     """
-    if group.upper() not in Group.__members__:
-        raise unknown("group", group, map(str.lower, Group.__members__))
-    listed = read_entries(Path(routes))
+    kind = Group.called(group)
+    if isinstance(routes, str | os.PathLike):
+        listed, content = read_entries(Path(routes)), Path(routes).read_bytes()
+    else:
+        listed, routes = entries_of(routes), "the array"
+        content = repr(
+            [(entry.instance, digest(*map(bytes, entry.lists.values()))) for entry in listed]
+        ).encode()
     key, count = Counter(entry.instance for entry in listed).most_common(1)[0]
     if count > 1:
         raise InputError(f"{routes} has more than one entry for instance {key}")
@@ -56,14 +64,14 @@ def import_routes(
     matched = [_match(dataset, entries) for dataset in datasets_of(instances, None, size)]
     if entries:
         raise InputError(f"{routes} has routes for instance {min(entries)}, which does not exist")
-    content, index, work = Path(routes).read_bytes(), store.index(), []
+    index, work = store.index(), []
     for listing in dict.fromkeys(d.listing for d, found in matched if found and d.listing):
         store.add_listing(listing, index)
     revision = cache(lambda where: digest(content, where.encode()))
     for dataset, found in (pair for pair in matched if pair[1]):
         where = dataset.listing and (dataset.listing.path, dataset.listing.options)
         version = f"{IMPORTED} {revision(repr((dataset.source, where)))}"
-        header = Header(dataset.source, name, name, Group[group.upper()], version, {})
+        header = Header(dataset.source, name, name, kind, version, {})
         for rows in (slice(k, k + _AT_ONCE) for k in range(0, len(found), _AT_ONCE)):
             block, seconds = dataset[rows], sum(entry.seconds for entry in found[rows])
             done = Done(list(_parts(block.instances, found[rows])), seconds)

@@ -85,6 +85,8 @@ def _describe(definition: catalogue.Definition) -> SetInfo:
     if not np.array_equal(values, published, equal_nan=True):
         reference = "our own, proven optimal" if optimal.all() else "our own"
     recipe = ", ".join(f"{key} {value}" for key, value in (definition.recipe or {}).items())
+    cited = catalogue.citations()[definition.citation]
+    authors = ", ".join(name.partition(",")[0] for name in cited["author"].split(" and "))
     return SetInfo(
         definition.name,
         definition.problem,
@@ -98,7 +100,7 @@ def _describe(definition: catalogue.Definition) -> SetInfo:
         f"the recipe of Kool et al. with {recipe}"
         if recipe
         else f"github.com/{definition.repository} at {definition.commit[:7]}",
-        definition.citation,
+        f"{authors} {cited['year']}, {cited['title']}",
         definition.note,
     )
 

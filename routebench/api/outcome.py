@@ -1,19 +1,21 @@
 """What `run` and `import_routes` return."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from routebench.common.arrays import Words
 from routebench.datasets.dataset import Dataset, among
-from routebench.reporting import notes, summary
+from routebench.reporting import summary
 from routebench.reporting.rows import Row, Seed
 from routebench.reporting.sets import StoredSet, listed_sets
+from routebench.reporting.style import Style
 from routebench.reporting.table import Table
+from routebench.reporting.tabulating import tabulate
 from routebench.reporting.view import Block, View, in_table_order
 from routebench.store import Header, Store
 from routebench.store.revisions import Method
@@ -39,6 +41,8 @@ class Run:
     refused: Sequence[Path] = ()
     # Whether a solver had to stop before its last instance.
     was_cut_short: bool = False
+    # The place of each method's row.
+    order: Mapping[Method, int | None] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -54,11 +58,12 @@ class Run:
             asked[chosen][Method.of(header), header.solver].append(dataset.digests)
         return cls(store, dict(asked), keys)
 
-    def table(self, *, instance_gaps: bool | None = None) -> Table:
-        """Its table. `instance_gaps` is as for `routebench.table`."""
-        blocks = self.blocks(summary.COLUMNS)
-        cells = summary.summarise(blocks, instance_gaps)
-        return Table(cells, left_out=notes.on_what_is_left_out(blocks))
+    def table(self, **style: Any) -> Table:
+        """Its table, with the keywords of `Style`."""
+        return tabulate(self.blocks(summary.COLUMNS), Style(**style))
+
+    def _repr_html_(self) -> str:
+        return self.table().html()
 
     def frame(self, *, solutions: bool = False) -> "pd.DataFrame":
         """A row for each solver on each instance, as from `routebench.export`."""
@@ -71,7 +76,7 @@ class Run:
         for chosen in in_table_order(self.asked):
             if block := view.block(chosen, self.keys):
                 rows = [_as_asked(row, self.asked[chosen]) for row in block.rows]
-                rows = [row for row in rows if row.seeds]
+                rows = [replace(row, order=self.order.get(row.method)) for row in rows if row.seeds]
                 older = [old for old in block.older if any(old.method == r.method for r in rows)]
                 blocks += [replace(block, rows=rows, older=older)] if rows else []
         return blocks

@@ -1,5 +1,7 @@
 """The Python API: everything that `import routebench` offers."""
 
+from routebench.api.arrays import Evaluation, Labelled, evaluate, label, load, load_each
+from routebench.api.experiment import Experiment, init, recheck
 from routebench.api.forgetting import forget
 from routebench.api.importing import import_routes
 from routebench.api.inputs import generate
@@ -30,6 +32,7 @@ from routebench.problems import (
     Trait,
 )
 from routebench.reporting.selection import Selection
+from routebench.reporting.style import Style
 from routebench.reporting.table import Table
 from routebench.solver.function import Instance
 from routebench.solver.interface import Answer, Group, Solver
@@ -42,12 +45,15 @@ __all__ = [
     "SPCTSP",
     "TSP",
     "Answer",
+    "Evaluation",
+    "Experiment",
     "Files",
     "Group",
     "InputError",
     "Instance",
     "InstanceSet",
     "Instances",
+    "Labelled",
     "NamedSet",
     "NoSolution",
     "Pack2D",
@@ -59,17 +65,24 @@ __all__ = [
     "Skip",
     "Solution",
     "Solver",
+    "Style",
     "Table",
     "Trait",
     "check",
     "check_references",
     "compare",
+    "evaluate",
     "export",
     "forget",
     "generate",
     "import_routes",
+    "init",
     "install",
+    "label",
+    "load",
+    "load_each",
     "merge_references",
+    "recheck",
     "regress",
     "report",
     "run",

@@ -1,18 +1,20 @@
 """Reading a store."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from routebench.common.defaults import RESULTS
 from routebench.common.files import require_writable, write_text
 from routebench.formats.known import require_unclaimed
 from routebench.formats.loaded import matrix_beside
 from routebench.reporting import comparison, notes, summary
-from routebench.reporting.layout import Shown
 from routebench.reporting.selection import Selection, choose_seeds
+from routebench.reporting.style import Style
 from routebench.reporting.table import Table
-from routebench.reporting.view import View
+from routebench.reporting.tabulating import tabulate
+from routebench.reporting.view import Block, View
 from routebench.store import Store
 
 if TYPE_CHECKING:
@@ -23,27 +25,16 @@ log = logging.getLogger(__name__)
 EVERYTHING = Selection()
 
 
-def table(
-    results: str | Path = RESULTS,
-    only: Selection = EVERYTHING,
-    *,
-    instance_gaps: bool | None = None,
-    intervals: bool = False,
-    paper: bool = False,
-) -> Table:
+def table(results: str | Path = RESULTS, only: Selection = EVERYTHING, **style: Any) -> Table:
     """The table of objective, gap and time.
 
     Args:
         results: The store's folder.
         only: Which results.
-        instance_gaps: True for the mean of the instances' own gaps, and False for the ratio of
-            means. By default, files take the first and generated sets the second.
-        intervals: Show the gaps' 95% confidence intervals.
-        paper: Show the figures of Kool et al. beside ours.
+        style: The keywords of `Style`.
     """
-    blocks = only.load(Store(results), summary.COLUMNS)
-    cells = summary.summarise(blocks, instance_gaps)
-    return Table(cells, Shown(intervals, paper), notes.on_what_is_left_out(blocks))
+    chosen = Style(**style)
+    return tabulate(only.load(Store(results), summary.COLUMNS), chosen)
 
 
 def compare(
@@ -84,14 +75,26 @@ def report(
         results: The store's folder.
         only: Which results.
         figures: A folder in which to save its figures as PDF and PNG.
-        instance_gaps: As for `table`.
+        instance_gaps: As in `Style`.
     """
+    from routebench.reporting import report
+
+    require_output(Path(output), results)
+    write_report(Path(output), only.load(Store(results), report.COLUMNS), instance_gaps, figures)
+
+
+def write_report(
+    output: Path,
+    blocks: Sequence[Block],
+    instance_gaps: bool | None,
+    figures: str | Path | None,
+    tables: str = "",
+) -> None:
     from routebench.reporting import report
     from routebench.reporting.plotting import save_figure
 
-    require_output(Path(output), results)
-    sections = list(report.sections(only.load(Store(results), report.COLUMNS), instance_gaps))
-    write_text(Path(output), report.as_html(sections))
+    sections = list(report.sections(blocks, instance_gaps))
+    write_text(output, report.as_html(sections, tables))
     if figures is not None:
         Path(figures).mkdir(parents=True, exist_ok=True)
         for name, figure in (named for section in sections for named in section.file_names()):

@@ -1,7 +1,6 @@
 """The regression gate."""
 
 from contextlib import closing
-from math import nan
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,8 +8,7 @@ from routebench.common.defaults import GATE
 from routebench.common.errors import InputError, Skip
 from routebench.datasets.dataset import Dataset
 from routebench.datasets.generated import InstanceSet
-from routebench.reporting.gate import Line, Outcome, read_lines, write_lines
-from routebench.reporting.references import Kind
+from routebench.reporting.gate import Line, Outcome, outcome_of, read_lines, write_lines
 from routebench.reporting.sets import StoredSet
 from routebench.reporting.view import View
 from routebench.running.job import Job
@@ -31,6 +29,8 @@ def regress(
         workers: The cores to use. By default, all.
     """
     lines = read_lines(Path(path))
+    if any(line.set for line in lines):
+        raise InputError(f"{path} holds an experiment's gaps; give the experiment's own file")
     planned = [_planned(line) for line in lines]
     with TemporaryDirectory() as folder, closing(open_pool(workers)) as pool:
         store = Store(folder)
@@ -69,16 +69,7 @@ def _outcome(line: Line, job: Job, view: View, keys: set[str]) -> Outcome:
     rows = [row for row in block.rows if row.method == Method.of(job.header)] if block else []
     found = [r for row in rows for _, r in row.seeds if r.header.solver == job.header.solver]
     if not block or not found:
-        return _without_answers(line, line.limit, "the solver was skipped")
-    results = found[0].where(found[0]["position"] < line.limit)
-    if missing := line.limit - int(results.good.sum()):
-        messages = results["message"][~results.good]
-        return _without_answers(line, missing, next(iter(messages), "the solver was skipped"))
-    # The best of this run's other lines would change with the list.
-    is_fixed = (block.references.kinds[: line.limit] <= Kind.KNOWN).all()
-    reference = block.references.values[: line.limit].mean() if is_fixed else nan
-    return Outcome(line, float(results["objective"].mean()), float(reference))
-
-
-def _without_answers(line: Line, count: int, example: str) -> Outcome:
-    return Outcome(line, trouble=f"{count:,} instances have no valid answer: {example}")
+        return Outcome(
+            line, trouble=f"{line.limit:,} instances have no valid answer: the solver was skipped"
+        )
+    return outcome_of(line, found[0].where(found[0]["position"] < line.limit), block.references)

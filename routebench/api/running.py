@@ -2,11 +2,12 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from routebench.common.errors import InputError
 from routebench.common.wording import duration, some
 from routebench.datasets.dataset import Dataset, Source
 from routebench.datasets.files import Files
+from routebench.reporting.names import with_details
 from routebench.running.gpus import require_device
 from routebench.running.job import Job, make_jobs
 from routebench.running.plan import plan
@@ -24,16 +26,20 @@ from routebench.running.presets import Preset, Row, find_preset
 from routebench.running.runner import open_pool, run_jobs
 from routebench.solver.interface import Solver, require_positive
 from routebench.solver.spec import MAX_COMBINATIONS, SolverLike, Spec, parse_specs, to_specs
+from routebench.solver.syntax import rows_of, split_name
 from routebench.store import Store
+from routebench.store.revisions import Method
 
 log = logging.getLogger(__name__)
 
 _WORTH_A_FORECAST = 1.0
 
+Solvers = SolverLike | Iterable[SolverLike] | Mapping[str, SolverLike | Iterable[SolverLike]]
+
 
 def run(
     instances: Inputs,
-    solvers: SolverLike | Iterable[SolverLike] = (),
+    solvers: Solvers = (),
     *,
     preset: str = "quick",
     limit: int | None = None,
@@ -41,7 +47,7 @@ def run(
     workers: int | None = None,
     device: str = "auto",
     timeout: float | None = None,
-    results: str | Path = RESULTS,
+    results: str | Path | None = RESULTS,
     shard: tuple[int, int] | None = None,
     scheduler: str | None = None,
     force: bool = False,
@@ -51,55 +57,93 @@ def run(
     Args:
         instances: An `InstanceSet`, a `NamedSet`, `Files`, arrays such as `TSP(coords=...)`, or a
             list of these.
-        solvers: SPECs, functions or `Solver` objects. Without any, those of the preset run.
+        solvers: SPECs, functions or `Solver` objects, in the order of the rows. `NAME=SPEC`, or a
+            dict, names the rows, and those of one name are pooled. Without any, the preset's run.
         preset: `quick` or `paper`. It also sets how many instances a generated set has.
         limit: Take each set's first so many instances.
         repeats: How many consecutive solver seeds to run.
         workers: The cores to use. By default, all.
         device: Where models run: `auto`, `cpu`, `cuda` for all GPUs, or `cuda:N` for one.
         timeout: The seconds after which a solver is stopped on an instance.
-        results: The store's folder.
+        results: The store's folder. With None, the results last only as long as the `Run`.
         shard: `(i, n)` solves every n-th instance, with i from 1 to n.
         scheduler: The address of a Dask scheduler to run on.
         force: Solve again, whatever is stored. The earlier results go to the history.
     """
-    require_positive({"repeats": repeats, "timeout": timeout})
+    require_positive({"repeats": repeats})
     if repeats > MAX_COMBINATIONS:
         raise InputError(f"repeats are limited to {MAX_COMBINATIONS:,}")
-    require_device(device)
     chosen, store, inputs = find_preset(preset), Store(results), listed(instances)
     named = _specs(solvers)
     whole = datasets_of(inputs, limit, chosen.limit)
-    datasets, rows = _shard(whole, shard), {} if named else _preset_rows(chosen, whole)
-    pairs = _pairs(named, datasets) if named else _preset_pairs(rows, datasets)
+    datasets, rows = sharded(whole, shard), {} if named else _preset_rows(chosen, whole)
+    pairs = _repeated(_pairs(named, datasets) if named else _preset_pairs(rows, datasets), repeats)
+    options = {"workers": workers, "device": device, "timeout": timeout, "scheduler": scheduler}
+    finished = run_pairs(pairs, store, preset_rows=rows, force=force, **options)  # type: ignore[arg-type]
+    refused = [path for given in inputs if isinstance(given, Files) for path in given.refused]
+    return replace(finished, refused=refused)
+
+
+def run_pairs(
+    pairs: Sequence[tuple[Spec, Dataset]],
+    store: Store,
+    *,
+    workers: int | None = None,
+    device: str = "auto",
+    timeout: float | None = None,
+    scheduler: str | None = None,
+    force: bool = False,
+    preset_rows: dict[Source, list[Row]] | None = None,
+) -> Run:
+    require_positive({"timeout": timeout})
+    require_device(device)
     with closing(open_pool(workers, scheduler)) as pool:
         cards_for = cache(partial(pool.cards, device))
         if device != "auto":  # A GPU that is missing is an error, whether a solver wants it or not.
             cards_for(False)
-        jobs, index = make_jobs(_repeated(pairs, repeats), cards_for), store.index()
+        jobs, index = make_jobs(pairs, cards_for), store.index()
         made = plan(jobs, store, index, force=force)
-        if rows and (seconds := _foresee(rows, made.jobs) / pool.cores) > _WORTH_A_FORECAST:
+        seconds = _foresee(preset_rows, made.jobs) / pool.cores if preset_rows else 0
+        if seconds > _WORTH_A_FORECAST:
             log.info(f"this will take roughly {duration(seconds)}, and any compiling")
         for listing in dict.fromkeys(job.dataset.listing for job in jobs if job.dataset.listing):
             store.add_listing(listing, index)
         for snapshot in made.snapshots:
             store.add_snapshot(snapshot)
+        methods = {Method.of(job.header): job for job in reversed(jobs)}
+        named = (job for job in methods.values() if job.spec.title)
+        store.add_names([(job.header, job.spec.title, job.spec.family) for job in named], index)
         written, was_cut_short = run_jobs(made.jobs, store, pool, timeout)
     finished = Run.of(store, ((job.header, job.dataset) for job in jobs), made.reused | written)
-    refused = [path for given in inputs if isinstance(given, Files) for path in given.refused]
-    return replace(finished, refused=refused, was_cut_short=was_cut_short)
+    order = {method: job.spec.place for method, job in methods.items()}
+    return replace(finished, order=order, was_cut_short=was_cut_short)
 
 
-def _specs(solvers: SolverLike | Iterable[SolverLike]) -> list[Spec]:
+def _specs(solvers: Solvers) -> list[Spec]:
     """Different solvers from Python that look alike are numbered, or they would share a row."""
-    given = [solvers] if isinstance(solvers, str | Solver) or callable(solvers) else list(solvers)
-    specs, codes = [], defaultdict[object, list[str]](list)
-    for spec in (spec for solver in given for spec in to_specs(solver)):
+    specs, codes = list[Spec](), defaultdict[object, list[str]](list)
+    for spec in (spec for name, solver in _named(solvers) for spec in _titled(name, solver)):
         alike = codes[spec.label(), spec.file and spec.file.path]
         alike += [] if spec.code in alike else [spec.code]
-        place = alike.index(spec.code)
-        specs.append(replace(spec, name=f"{spec.name} #{place + 1}") if place else spec)
+        name = f"{spec.name} #{alike.index(spec.code) + 1}".removesuffix(" #1")
+        specs.append(replace(spec, name=name, place=len(specs)))
     return specs
+
+
+def _named(solvers: Solvers) -> list[tuple[str, SolverLike]]:
+    if isinstance(solvers, Mapping):
+        return [(name, solver) for name, given in solvers.items() for _, solver in _named(given)]
+    given = [solvers] if isinstance(solvers, str | Solver) or callable(solvers) else solvers
+    return [split_name(solver) if isinstance(solver, str) else ("", solver) for solver in given]
+
+
+def _titled(name: str, solver: SolverLike) -> list[Spec]:
+    rows: Any = rows_of(solver) if name and isinstance(solver, str) else [(solver, [])]
+    return [
+        replace(spec, title=with_details(name, details), family=name)
+        for own, details in rows
+        for spec in to_specs(own)
+    ]
 
 
 def _repeated(pairs: list[tuple[Spec, Dataset]], repeats: int) -> list[tuple[Spec, Dataset]]:
@@ -111,7 +155,7 @@ def _repeated(pairs: list[tuple[Spec, Dataset]], repeats: int) -> list[tuple[Spe
     return [(again, dataset) for spec, dataset in pairs for again in seeded[id(spec)]]
 
 
-def _shard(datasets: list[Dataset], shard: tuple[int, int] | None) -> list[Dataset]:
+def sharded(datasets: list[Dataset], shard: tuple[int, int] | None) -> list[Dataset]:
     if shard is None:
         return datasets
     place, count = shard

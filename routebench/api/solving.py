@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,8 +19,8 @@ from routebench.datasets.recognition import read_recognised
 from routebench.formats.answers import as_text, described
 from routebench.formats.judging import Finding, in_labels, judge
 from routebench.formats.known import TABLE_NAMES, objective_to_keep
-from routebench.formats.loaded import Loaded, NodeId, ReadOptions, matrix_beside
-from routebench.problems import Batch, Solutions
+from routebench.formats.loaded import Loaded, NodeId, ReadOptions, matrix_beside, numbered_from_zero
+from routebench.problems import SCALARS, Batch, Solutions
 
 if TYPE_CHECKING:
     from routebench.solver.spec import Spec
@@ -41,7 +41,7 @@ class Solution:
     file: Loaded[Batch]
     found: Solutions
     # The instance's file, how it was read, and all the files that must not be written over.
-    path: Path
+    path: Path | None
     options: ReadOptions
     inputs: list[Path]
 
@@ -109,7 +109,7 @@ class Solution:
 
 
 def solve(
-    file: str | Path,
+    file: str | Path | Batch,
     solver: Any = None,
     *,
     timeout: float | None = None,
@@ -120,7 +120,7 @@ def solve(
     """Solve one instance under supervision, storing nothing.
 
     Args:
-        file: The instance.
+        file: The instance: its file, or arrays such as `TSP(coords=...)` for one instance.
         solver: A SPEC, function or `Solver`. By default ruin-recreate for up to 10 s, or skyline.
         timeout: The seconds after which the solver is stopped. The default solver fits its budget
             to them, and ruin-recreate then gives the best that it has, as it does on Ctrl-C.
@@ -140,15 +140,18 @@ def solve(
     from routebench.solver.spec import to_specs
 
     require_positive({"timeout": timeout})
-    path, chosen = Path(file), ReadOptions(**options)
-    outputs = list(outputs)
-    for output in outputs:
-        require_writable(output, path, matrix_beside(path))
-    loaded, chosen = _read_one(path, chosen)
+    path, chosen, outputs = None, ReadOptions(**options), list(outputs)
+    if isinstance(file, Batch):
+        loaded = _in_memory(file, options)
+    else:
+        path = Path(file)
+        for output in outputs:
+            require_writable(output, path, matrix_beside(path))
+        loaded, chosen = _read_one(path, chosen)
     spec, *others = to_specs(solver or default_solver(loaded.instances, timeout))
     if others:
         raise InputError("solve takes one solver, not a list of values; compare with `run --files`")
-    inputs = _inputs(path, chosen, spec)
+    inputs = _inputs(path, chosen, spec) if path else []
     for output in outputs:
         require_writable(output, *inputs)
         objective_to_keep(path, loaded, chosen, output)
@@ -156,10 +159,10 @@ def solve(
         # For one instance, a GPU takes longer to start than the compiled decoder to finish.
         wants_gpu = spec.solver.uses_device and not spec.solver.is_fast_on_cpu()
         cards = usable_cards(device) if wants_gpu or device != "auto" else []
-        dataset = Dataset.single(loaded.instances, path.stem)
+        dataset = Dataset.single(loaded.instances, path.stem if path else "the instance")
         job = Job.whole(spec, dataset, cards[:1] if spec.solver.uses_device else [])
     except Skip as skip:
-        raise InputError(f"{spec.name} cannot solve {file}: {skip}") from skip
+        raise InputError(f"{spec.name} cannot solve {path or 'it'}: {skip}") from skip
     with closing(LocalPool(1, takes_best_so_far=True)) as pool:
         rows = [results.rows.to_pylist()[0] for _, results in execute([job], pool, timeout)]
     if not rows:
@@ -197,6 +200,20 @@ def _inputs(path: Path, options: ReadOptions, spec: "Spec") -> list[Path]:
     possible = [options.matrix, matrix_beside(path), spec.file and spec.file.path, *named]
     possible += map(path.with_name, TABLE_NAMES)
     return [path, *(Path(each) for each in possible if each and os.path.isfile(each))]  # noqa: PTH113
+
+
+def _in_memory(instance: Batch, options: dict[str, Any]) -> Loaded[Batch]:
+    if options:
+        raise InputError(f"{min(options)} is for files; an instance in memory has its own fields")
+    if instance.geometry.ndim == 2:  # Without the axis of instances.
+        arrays: dict[str, Any] = {name: rows[None] for name, rows in instance.arrays().items()}
+        instance = replace(
+            instance, **{k: v.ravel() if k in SCALARS else v for k, v in arrays.items()}
+        )
+    instance.validate()
+    if len(instance) > 1:
+        raise InputError(f"solve takes one instance, not {len(instance):,}; use `run` or `label`")
+    return numbered_from_zero(instance)
 
 
 def _read_one(path: Path, options: ReadOptions) -> tuple[Loaded[Batch], ReadOptions]:

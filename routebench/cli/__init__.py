@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from routebench import __version__
-from routebench.cli import files, inventory, reading, references, running, training
+from routebench.cli import experiments, files, inventory, reading, references, running, training
 from routebench.cli.output import show_notes
 from routebench.common.errors import InputError, Skip
 
@@ -49,7 +49,7 @@ def commands() -> None:
     show_notes()
 
 
-for module in (running, reading, files, inventory, references, training):
+for module in (running, reading, experiments, files, inventory, references, training):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             commands.add_command(command)

@@ -1,7 +1,6 @@
 """Options that several commands share, and their translation for the API."""
 
 import logging
-import re
 from collections.abc import Callable, Sequence
 from itertools import product
 from pathlib import Path
@@ -11,8 +10,10 @@ import click
 
 from routebench.common.defaults import RESULTS, TEST_SEED
 from routebench.common.errors import InputError, unknown
+from routebench.common.values import SIZE_RANGE, parse_sizes
 
 if TYPE_CHECKING:
+    from routebench.api.experiment import Experiment
     from routebench.api.inputs import Input
     from routebench.reporting.selection import Selection
 
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 FILE = click.Path(dir_okay=False, path_type=Path)
-_RANGE = re.compile(r"\s*(\d{1,6})\s*-\s*(\d{1,6})\s*")
+_FORMS = {".tex": "latex", ".md": "markdown", ".csv": "csv"}
 _SET_OPTIONS = "seed", "layout", "prizes", "bin"
 _FILE_OPTIONS = "distances", "matrix", "max_length", "vehicles", "min_prize", "max_offset", "known"
 
@@ -108,7 +109,7 @@ sets_or_files = together(
     sets,
     click.option("--set", multiple=True, metavar="NAME", help="One of `routebench sets`. Repeats."),
     click.option("--files", multiple=True, metavar="PATH...", help="Instance files or folders."),
-    click.argument("more_files", nargs=-1, metavar=""),
+    click.argument("more_files", nargs=-1, metavar="[EXPERIMENT.toml]"),
     reading,
     click.option(
         "--known", type=Path, help="A CSV of best-known objectives, or a folder of solutions."
@@ -129,12 +130,49 @@ sets_in_store = together(
 )
 filters = together(
     sets_in_store,
-    click.option("--solver", multiple=True, metavar="SPEC", help="Only this solver. Repeats."),
+    click.option(
+        "--solver", multiple=True, metavar="SPEC", help="Only this solver, or NAME=SPEC. Repeats."
+    ),
 )
 selection = together(
     filters,
     click.option("--history", is_flag=True, help="Older revisions too, and files before an edit."),
 )
+forms = together(
+    click.option("--latex", is_flag=True, help="As booktabs LaTeX."),
+    click.option("--markdown", is_flag=True, help="As Markdown."),
+    click.option("--csv", is_flag=True, help="As CSV, with every digit."),
+)
+experiment = click.argument("experiment", type=FILE, required=False, metavar="[EXPERIMENT.toml]")
+
+
+def take_form(options: dict[str, Any], output: Path | None) -> str | None:
+    chosen = [form for form in _FORMS.values() if options.pop(form)]
+    if len(chosen) > 1:
+        raise InputError("choose one of --latex, --markdown and --csv")
+    return chosen[0] if chosen else _FORMS.get(output.suffix.lower() if output else "")
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Those that the user wrote."""
+    source = click.get_current_context().get_parameter_source
+    return {k: v for k, v in options.items() if source(k) is not click.core.ParameterSource.DEFAULT}
+
+
+def open_experiment(
+    path: Path, options: dict[str, Any], allowed: Sequence[str]
+) -> tuple["Experiment", dict[str, Any]]:
+    """With the `allowed` options that were given. The file says what the others would."""
+    from routebench.api.experiment import Experiment
+
+    if path.suffix.lower() != ".toml":
+        raise InputError(f"unexpected argument '{path}'; an experiment's name ends in .toml")
+    chosen = given(options)
+    if misplaced := chosen.keys() - {"results", *allowed}:
+        raise InputError(
+            f"--{min(misplaced).replace('_', '-')} is for the experiment's file to say"
+        )
+    return Experiment(path, chosen.pop("results", None)), chosen
 
 
 def take_inputs(options: dict[str, Any]) -> list["Input"]:
@@ -155,7 +193,7 @@ def take_inputs(options: dict[str, Any]) -> list["Input"]:
     if misplaced := [*for_sets, *(["capacity"] if capacities and not files else [])]:
         where = "--files" if files else "--set"
         raise InputError(f"--{misplaced[0]} applies to generated sets, not {where}")
-    sizes = set() if "all" in ns else set(_sizes(ns))
+    sizes = set() if "all" in ns else set(parse_sizes(ns))
     inputs: list[Input] = []
     for chosen in (NamedSet(name, sizes) for name in names):
         if named and not files and (own := chosen.definition.problem) not in _problems(named):
@@ -178,7 +216,7 @@ def _generated(named: Sequence[str], ns: Sequence[str], choices: dict[str, Any])
             "say which instances with --problem and --n, as in --problem cvrp --n 100, "
             "or with --set or --files"
         )
-    if any(map(_RANGE.fullmatch, ns)):
+    if any(map(SIZE_RANGE.fullmatch, ns)):
         raise InputError("a range of sizes selects from --set or --files; here, give each --n")
     if fractions := [size for size in choices.get("capacity", ()) if not size.is_integer()]:
         raise InputError(f"a generated set's capacity is a whole number, not {fractions[0]}")
@@ -186,7 +224,7 @@ def _generated(named: Sequence[str], ns: Sequence[str], choices: dict[str, Any])
         choices["capacity"] = map(int, choices["capacity"])
     for name in choices.keys() - {"seed"}.union(*(PROBLEMS[p].options for p in problems)):
         log.warning(f"--{name} does not apply to {' or '.join(problems)}")
-    pairs = [(p, n) for p in problems for n in _sizes(ns, PROBLEMS[p].usual_sizes)]
+    pairs = [(p, n) for p in problems for n in parse_sizes(ns, PROBLEMS[p].usual_sizes)]
     possible = [(p, n) for p, n in pairs if n <= PROBLEMS[p].max_n or "all" not in named]
     variants = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
     sets = (InstanceSet(p, n, **variant) for p, n in possible or pairs for variant in variants)
@@ -199,7 +237,7 @@ def take_selection(options: dict[str, Any]) -> "Selection":
     problems, ns = options.pop("problem"), options.pop("n")
     return Selection(
         _problems(problems),
-        () if "all" in ns else _sizes(ns),
+        () if "all" in ns else parse_sizes(ns),
         options.pop("solver", ()),
         options.pop("seed"),
         options.pop("limit"),
@@ -219,15 +257,3 @@ def _problems(given: Sequence[str]) -> list[Any]:
     if strangers := [name for name in names if name not in (*PROBLEMS, "all")]:
         raise unknown("problem", strangers[0], PROBLEMS)
     return list(PROBLEMS if "all" in names else dict.fromkeys(names))
-
-
-def _sizes(given: Sequence[str], usual: Sequence[int] = ()) -> list[int]:
-    sizes: list[int] = []
-    for text in given:
-        if (span := _RANGE.fullmatch(text)) and int(span[1]) <= int(span[2]):
-            sizes += range(int(span[1]), int(span[2]) + 1)
-        elif text == "all" or re.fullmatch(r"\s*[-+]?\d{1,18}\s*", text):
-            sizes += usual if text == "all" else [int(text)]
-        else:
-            raise InputError(f"--n takes a whole number, a range like 100-200, or all, not {text}")
-    return list(dict.fromkeys(sizes))

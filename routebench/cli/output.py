@@ -2,13 +2,17 @@
 
 import logging
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import click
+
+if TYPE_CHECKING:
+    from routebench.reporting.table import Table
 
 
 class _Notes(logging.Handler):
@@ -31,6 +35,17 @@ def deliver(text: str, output: Path | None = None) -> None:
         from routebench.common.files import write_text
 
         write_text(output, text)
+
+
+def deliver_table(table: "Table", form: str | None = None, output: Path | None = None) -> None:
+    """In a terminal, or where COLUMNS is set, text fits that width."""
+    is_bounded = output is None and (sys.stdout.isatty() or "COLUMNS" in os.environ)
+    width = shutil.get_terminal_size().columns if is_bounded else None
+    deliver(
+        getattr(table, form)() if form else table.text(bold=output is None, width=width), output
+    )
+    for note in table.left_out if form == "csv" else ():
+        logging.getLogger("routebench").info(note)
 
 
 @contextmanager

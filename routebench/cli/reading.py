@@ -1,42 +1,51 @@
 """The commands that show what a store holds."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
 import click
 
 from routebench.cli import options
-from routebench.cli.output import deliver
-from routebench.common.errors import InputError
-
-log = logging.getLogger(__name__)
-
-_FORMS = {".tex": "latex", ".md": "markdown", ".csv": "csv"}
+from routebench.cli.output import deliver, deliver_table
 
 
 @click.command()
-@click.option("--latex", is_flag=True, help="As booktabs LaTeX.")
-@click.option("--markdown", is_flag=True, help="As Markdown.")
-@click.option("--csv", is_flag=True, help="As CSV, with every digit.")
+@options.experiment
+@options.forms
 @options.gaps
+@click.option("--by", metavar="instance|n=100,200,500", help="Split each set.")
+@click.option("--columns", metavar="objective,gap,time", help="Show only these.")
+@click.option(
+    "--bold", metavar="group|best|none|HEADING", help="Whose best is bold.  [default: group]"
+)
+@click.option("--time", metavar="total|each|both", help="[default: both, but total in LaTeX]")
+@click.option("--against", metavar="ROW", help="Mark significant differences from this row.")
 @click.option("--intervals", is_flag=True, help="Show 95% confidence intervals.")
 @click.option("--paper", is_flag=True, help="Show the published figures beside ours.")
+@click.option("--specs", is_flag=True, help="Call rows by their SPECs.")
+@click.option("--notes/--no-notes", default=True, help="The notes under the table.")
+@click.option("--caption", metavar="TEXT", help="In LaTeX: make it a float with this caption.")
+@click.option("--label", metavar="KEY", help="The float's label.")
+@click.option("--width", type=float, metavar="INCHES", help="For LaTeX.  [default: 5.5]")
 @options.selection
 @options.output
-def table(output: Path | None, **chosen: Any) -> None:
-    """Print objective, gap and time, in the paper's layout."""
-    from routebench.api.reading import require_output, table
+def table(experiment: Path | None, output: Path | None, **chosen: Any) -> None:
+    """Print objective, gap and time, from the store or for an experiment."""
+    from dataclasses import fields
 
-    forms = [form for form in _FORMS.values() if chosen.pop(form)]
-    if len(forms) > 1:
-        raise InputError("choose one of --latex, --markdown and --csv")
-    require_output(output, chosen["results"])
-    made = table(only=options.take_selection(chosen), **chosen)
-    form = forms[0] if forms else _FORMS.get(output.suffix.lower() if output else "")
-    deliver(getattr(made, form)() if form else made.text(bold=output is None), output)
-    for note in made.left_out if form == "csv" else ():
-        log.info(note)
+    from routebench.api.reading import require_output, table
+    from routebench.reporting.style import Style
+
+    form = options.take_form(chosen, output)
+    style = options.given({f.name: chosen.pop(f.name) for f in fields(Style)})
+    if experiment:
+        opened, others = options.open_experiment(experiment, chosen, ["limit"])
+        opened.require_output(output)
+        made = opened.table(**others, **style)
+    else:
+        require_output(output, chosen["results"])
+        made = table(only=options.take_selection(chosen), **chosen, **style)
+    deliver_table(made, form, output)
 
 
 @click.command()
@@ -65,13 +74,18 @@ def compare(**chosen: Any) -> None:
 
 
 @click.command()
+@options.experiment
 @options.selection
 @options.gaps
 @click.option("-o", "--output", type=options.FILE, default="report.html", show_default=True)
 @click.option("--figures", type=Path, metavar="DIR", help="Save the figures there as PDF and PNG.")
-def report(output: Path, **chosen: Any) -> None:
+def report(experiment: Path | None, output: Path, **chosen: Any) -> None:
     """Write one HTML file with tables, plots and drawings."""
     from routebench.api.reading import report
 
-    report(output, only=options.take_selection(chosen), **chosen)
+    if experiment:
+        opened, others = options.open_experiment(experiment, chosen, ["limit", "figures"])
+        opened.report(output, **others)
+    else:
+        report(output, only=options.take_selection(chosen), **chosen)
     deliver(f"{output}\n")

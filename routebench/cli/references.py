@@ -39,11 +39,17 @@ def references(merge: bool, results: str) -> int:
 def regress(path: Path, update: bool, workers: int | None) -> int:
     """Rerun a list of solvers, and fail if a gap has got worse.
 
-    LIST is a CSV with the columns problem, n and solver; by default results/gate.csv.
+    LIST is an experiment, or a CSV with the columns problem, n and solver. By default it is
+    results/gate.csv.
     """
     from routebench.api.regression import regress
 
-    outcomes = regress(path, update=update, workers=workers)
+    if path.suffix.lower() == ".toml":
+        from routebench.api.experiment import Experiment
+
+        outcomes = Experiment(path).regress(update=update, workers=workers)
+    else:
+        outcomes = regress(path, update=update, workers=workers)
     deliver("".join(outcome.text() for outcome in outcomes if outcome.verdict != "same"))
     failed = [o for o in outcomes if (o.trouble if update else not o.passed)]
     deliver(

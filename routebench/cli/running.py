@@ -7,16 +7,21 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from routebench.cli import options
-from routebench.cli.output import deliver
+from routebench.cli.output import deliver, deliver_table
 from routebench.common.errors import InputError
 
 if TYPE_CHECKING:
     from routebench.api.outcome import Run
+    from routebench.reporting.table import Table
+
+_WITH_AN_EXPERIMENT = "limit", "workers", "device", "timeout", "shard", "scheduler", "force"
 
 
 @click.command()
 @options.sets_or_files
-@click.option("--solver", multiple=True, metavar="SPEC", help="name:key=value,... Repeats.")
+@click.option(
+    "--solver", multiple=True, metavar="SPEC", help="[NAME=]solver:key=value,... Repeats."
+)
 @click.option(
     "--preset",
     default="quick",
@@ -33,21 +38,27 @@ if TYPE_CHECKING:
 @click.option("--force", is_flag=True, help="Solve again, whatever is stored.")
 @options.gaps
 @options.results
-def run(
-    solver: tuple[str, ...], shard: str | None, instance_gaps: bool | None, **chosen: Any
-) -> int:
-    """Run solvers, store their results, and print the table.
+def run(**chosen: Any) -> int:
+    """Run solvers or an experiment, store their results, and print the table.
 
     The same command again resumes. Without --solver, the preset's solvers run.
     """
     from routebench.api.running import run
 
-    share = None
-    if shard is not None:
+    if (shard := chosen["shard"]) is not None:
         if not (found := re.fullmatch(r"(\d+)/(\d+)", shard)):
             raise InputError(f"--shard takes I/N, as in 1/4, not '{shard}'")
-        share = int(found[1]), int(found[2])
-    return _conclude(run(options.take_inputs(chosen), solver, shard=share, **chosen), instance_gaps)
+        chosen["shard"] = int(found[1]), int(found[2])
+    style = {"instance_gaps": gaps} if (gaps := chosen.pop("instance_gaps")) is not None else {}
+    first, *others = chosen["more_files"] or [""]
+    if first.lower().endswith(".toml") and not chosen["files"] and not others:
+        del chosen["more_files"]
+        experiment, own = options.open_experiment(Path(first), chosen, _WITH_AN_EXPERIMENT)
+        finished = experiment.run(**own)
+        return _conclude(finished, experiment.table(limit=own.get("limit"), **style))
+    solvers = chosen.pop("solver")
+    finished = run(options.take_inputs(chosen), solvers, **chosen)
+    return _conclude(finished, finished.table(**style))
 
 
 @click.command("import")
@@ -68,14 +79,15 @@ def import_(routes: Path, name: str | None, **chosen: Any) -> int:
     inputs, *others = options.take_inputs(chosen)
     if others:
         raise InputError("import takes one set: one problem, one size and one of each option")
-    return _conclude(import_routes(routes, inputs, name or routes.stem, **chosen))
+    finished = import_routes(routes, inputs, name or routes.stem, **chosen)
+    return _conclude(finished, finished.table())
 
 
-def _conclude(finished: "Run", instance_gaps: bool | None = None) -> int:
-    table = finished.table(instance_gaps=instance_gaps)
-    deliver(table.text(bold=True))
-    incomplete = not table.cells or bool(finished.refused) or finished.was_cut_short
-    return int(incomplete or any(cell.failed for cell in table.cells))
+def _conclude(finished: "Run", table: "Table") -> int:
+    deliver_table(table)
+    cells = [cell for part in (table, *table.following) for cell in part.cells]
+    incomplete = not cells or bool(finished.refused) or finished.was_cut_short
+    return int(incomplete or any(cell.failed for cell in cells))
 
 
 @click.command()

@@ -18,3 +18,11 @@ unsigned = cast(Callable[[Any], int], np.uint32)
 wide_unsigned = cast(Callable[[Any], int], np.uint64)
 # In a kernel, int() keeps a number's width, and each width would be compiled for.
 wide = cast(Callable[[Any], int], np.int64)
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """Of anything that NumPy takes, or of a tensor on any device."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.double() if values.is_floating_point() else values
+    return np.asarray(values)

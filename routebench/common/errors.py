@@ -21,7 +21,7 @@ class NoSolution(Exception):
 def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
     """The error for a name that does not exist, with the likeliest intention."""
     names = sorted(choices)
-    if close := get_close_matches(name.lower(), names, n=1):
+    if close := get_close_matches(name.lower(), names, n=1) or get_close_matches(name, names, n=1):
         return InputError(f"unknown {kind} '{name}'; did you mean '{close[0]}'?")
     return InputError(f"unknown {kind} '{name}'; choose from: {', '.join(names) or '(none)'}")
 

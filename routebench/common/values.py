@@ -2,12 +2,25 @@
 
 import math
 import re
+from collections.abc import Sequence
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 from routebench.common.errors import InputError, unknown
 
 PAPER_WEIGHTS = re.compile(r"paper(\d*)(-dist)?")
+SIZE_RANGE = re.compile(r"\s*(\d{1,6})\s*-\s*(\d{1,6})\s*")
+PER_NODE = re.compile(r"(\d*\.?\d+(?:e-?\d{1,2})?)\s*\*?\s*n")
+
+
+class PerNode(float):
+    """Seconds for each customer, as in `time=0.24n`."""
+
+    def at(self, n: int) -> float:
+        return float(f"{self * n:.12g}")
+
+    def __str__(self) -> str:
+        return f"{written(float(self))}n"
 
 
 def is_weights_name(text: str) -> bool:
@@ -44,6 +57,8 @@ def _value(key: str, text: str, hint: Any) -> Any:
         if text.lower() not in options:
             raise unknown(f"value of {key}", text, options)
         return options[text.lower()]
+    if key == "time" and (found := PER_NODE.fullmatch(text)):
+        return PerNode(found[1])
     try:
         number = float(text)
     except ValueError:
@@ -60,3 +75,16 @@ def written(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def parse_sizes(given: Sequence[str], usual: Sequence[int] = ()) -> list[int]:
+    """Numbers, ranges like 100-200, or `all` for the usual ones."""
+    sizes: list[int] = []
+    for text in given:
+        if (span := SIZE_RANGE.fullmatch(text)) and int(span[1]) <= int(span[2]):
+            sizes += range(int(span[1]), int(span[2]) + 1)
+        elif text == "all" or re.fullmatch(r"\s*[-+]?\d{1,18}\s*", text):
+            sizes += usual if text == "all" else [int(text)]
+        else:
+            raise InputError(f"n takes a whole number, a range like 100-200, or all, not {text}")
+    return list(dict.fromkeys(sizes))

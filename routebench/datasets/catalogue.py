@@ -60,6 +60,11 @@ def definitions() -> dict[str, Definition]:
     }
 
 
+@cache
+def citations() -> dict[str, dict[str, Any]]:
+    return tomllib.loads((FOLDER.parent / "citations.toml").read_text(encoding="utf-8"))
+
+
 def find_definition(name: str) -> Definition:
     if name.lower() not in definitions():
         raise unknown("set", name, definitions())

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from routebench.common.arrays import Flags, Floats, Words
 from routebench.datasets.generated import InstanceSet
 from routebench.datasets.listing import ListedFile, Listing, instance_names, named_digests
-from routebench.problems import Batch
+from routebench.problems import Batch, Routes
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class Dataset:
     names: NDArray[np.str_] | None = None
     known: Floats | None = None
     listing: Listing | None = None
+    # The solutions that its file holds.
+    routes: Routes | None = None
 
     @classmethod
     def generated(cls, chosen: InstanceSet, limit: int) -> Self:
@@ -87,6 +89,7 @@ class Dataset:
             None if self.names is None else self.names[rows],
             None if self.known is None else self.known[rows],
             self.listing,
+            self.routes and Routes(self.routes.visits[rows]),
         )
 
     def __str__(self) -> str:

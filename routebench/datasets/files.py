@@ -84,7 +84,14 @@ class Files:
             positions = counts[listing] + np.arange(len(instances))
             counts[listing] += len(instances)
             dataset = Dataset(
-                source, instances, positions, file.digests, names, file.known, listing
+                source,
+                instances,
+                positions,
+                file.digests,
+                names,
+                file.known,
+                listing,
+                loaded.routes,
             )
             room = len(dataset) if limit is None else limit - taken[listing]
             if room > 0 and (not self.sizes or instances.n in self.sizes):

@@ -13,7 +13,7 @@ from routebench.datasets.dataset import Dataset, Source
 from routebench.datasets.listing import ListedFile, Listing, instance_names, name_checksums
 from routebench.formats.instances import read_instances
 from routebench.formats.loaded import Loaded, ReadOptions, numbered_from_zero
-from routebench.problems import ROUTING, Batch
+from routebench.problems import ROUTING, Batch, Routes
 from routebench.problems.generators import Draw
 
 
@@ -28,13 +28,18 @@ class NamedSet:
     def __init__(self, name: str, sizes: Collection[int] = ()) -> None:
         self.definition, self.sizes = find_definition(name), sizes
 
-    def datasets(self, limit: int | None = None) -> list[Dataset]:
-        """One for each file. Their listing is of the whole set, so positions stay the same."""
+    def members(self, limit: int | None = None) -> list[Member]:
+        """The first `limit` of its sizes, as the catalogue has them."""
         name, everyone = self.definition.name, members(self.definition.name)
-        chosen = [m for m in everyone if not self.sizes or m.n in self.sizes][:limit]
-        if not chosen:
+        if not (chosen := [m for m in everyone if not self.sizes or m.n in self.sizes][:limit]):
             span = f"{everyone[0].n:,} to {everyone[-1].n:,}"
             raise InputError(f"{name} has no instance of that size; its n is from {span}")
+        return chosen
+
+    def datasets(self, limit: int | None = None) -> list[Dataset]:
+        """One for each file. Their listing is of the whole set, so positions stay the same."""
+        name, chosen = self.definition.name, self.members(limit)
+        everyone = members(name)
         files = {file: _listed(file, own) for file, own in _by_file(everyone)}
         listing = Listing(self.definition.problem, name, files=list(files.values()))
         datasets, wanted = [], dict(_by_file(chosen))
@@ -50,6 +55,7 @@ class NamedSet:
                 instance_names(file, len(listed.digests))[: len(own)],
                 listed.known[: len(own)],
                 listing,
+                loaded.routes and Routes(loaded.routes.visits[: len(own)]),
             )
             datasets.append(whole)
         return datasets

@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from routebench.common.arrays import Floats
+from routebench.common.arrays import Floats, as_array
 from routebench.common.errors import InputError
 from routebench.formats.loaded import UnknownFormat
 
@@ -75,8 +75,7 @@ def as_floats(nested: Any) -> Floats:
     # A small file can repeat one list, or one number of a tensor, a billion times.
     _require_within_limits([shape_of(nested)])
     try:
-        plain = nested.detach().double().numpy() if hasattr(nested, "detach") else nested
-        return np.array(plain, np.float64)
+        return np.array(as_array(nested), np.float64)
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError("it does not hold instances of one size, as plain numbers") from error
 

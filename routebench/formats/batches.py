@@ -16,7 +16,6 @@ from routebench.common.errors import InputError
 from routebench.formats import array_files
 from routebench.formats.array_files import all_as_floats, as_floats, shape_of
 from routebench.formats.loaded import (
-    PACKING_CONVENTION,
     Loaded,
     ReadOptions,
     UnknownFormat,
@@ -112,9 +111,7 @@ def _are_matrices(array: Floats) -> bool:
 
 def _from_named(path: Path, arrays: dict[str, Floats], options: ReadOptions) -> Loaded[Batch]:
     if "sizes" in arrays:
-        instances = packings(arrays, options)
-        boxes = range(instances.n)
-        return Loaded(instances, boxes, boxes, boxes, PACKING_CONVENTION)
+        return numbered_from_zero(packings(arrays, options))
     if set(arrays) == {"cost_matrix"}:
         data = {"matrix": arrays["cost_matrix"]}
         return numbered_from_zero(build(options.choose_problem("tsp"), data, options))

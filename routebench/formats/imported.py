@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from routebench.common.arrays import Floats
+from routebench.common.arrays import Floats, as_array
 from routebench.common.errors import InputError
 from routebench.formats.array_files import read_npz
 from routebench.formats.loaded import reading
 from routebench.formats.sections import to_numbers
-from routebench.problems import END
+from routebench.problems import END, Routes
 from routebench.problems.routes import flatten
 
 _SYNONYMS = {
@@ -35,10 +35,16 @@ class Entry(NamedTuple):
 def read_entries(path: Path) -> list[Entry]:
     with reading(path) as plain:
         reader = {".npz": _from_npz, ".csv": _from_csv}.get(plain.suffix.lower(), _from_json)
-        records = reader(plain)
-        if not records:
-            raise InputError("it holds no routes")
-        return [_entry(place, record) for place, record in enumerate(records)]
+        return entries_of(reader(plain))
+
+
+def entries_of(records: Any) -> list[Entry]:
+    """Each record is a list of visits or of routes, or a dict that holds one."""
+    records = records.to_lists() if isinstance(records, Routes) else records
+    records = as_array(records).tolist() if hasattr(records, "shape") else records
+    if not isinstance(records, list | tuple) or not records:
+        raise InputError("it holds no routes")
+    return [_entry(place, record) for place, record in enumerate(records)]
 
 
 def _entry(place: int, record: Any) -> Entry:

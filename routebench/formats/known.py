@@ -110,7 +110,7 @@ def require_unclaimed(output: Path) -> None:
 
 
 def objective_to_keep(
-    path: Path, loaded: Loaded[Batch], options: ReadOptions, output: Path
+    path: Path | None, loaded: Loaded[Batch], options: ReadOptions, output: Path
 ) -> float:
     """That of the known solution which writing `output` would replace, or NaN if there is none.
 
@@ -118,7 +118,7 @@ def objective_to_keep(
     """
     if not output.is_file():
         return nan
-    if not any(is_same_file(output, file) for file in solutions_of(path)):
+    if path is None or not any(is_same_file(output, file) for file in solutions_of(path)):
         require_unclaimed(output)
         return nan
     try:

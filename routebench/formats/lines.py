@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -87,18 +88,20 @@ def _read(
     arrays, tours, stated = zip(*records, strict=True)
     data = {name: np.array([each[name] for each in arrays]) for name in arrays[0]}
     instances = build(problem, data, options)
-    return numbered_from_zero(instances, _objectives(instances, tours, np.array(stated)))
-
-
-def _objectives(instances: Instances, tours: tuple[Floats, ...], stated: Floats) -> Floats:
     # Whatever is no node's number becomes one that does not exist.
     lists = [np.where((t >= 0) & (t < 2**30) & (t % 1 == 0), t, 2**30).astype(int) for t in tours]
-    verdict = instances.check(instances.complete(Routes.from_lists(lists)))
+    routes = instances.complete(Routes.from_lists(lists))
+    known = _objectives(instances, routes, np.array(stated))
+    return replace(numbered_from_zero(instances), known=known, routes=routes)
+
+
+def _objectives(instances: Instances, routes: Routes, stated: Floats) -> Floats:
+    verdict, lengths = instances.check(routes), routes.lengths()
     objective = verdict.objective
     for row in np.flatnonzero(np.abs(objective - stated) > _COST_PRECISION * objective).tolist():
         verdict.faults[row] = f"it states {stated[row]:.8g}, but costs {objective[row]:.8g}"
         objective[row] = np.nan
-    if faulty := [row for row in sorted(verdict.faults) if len(tours[row])]:
+    if faulty := [row for row in sorted(verdict.faults) if lengths[row]]:
         log.warning(
             f"{len(faulty):,} of a file's solutions are not used as references; "
             f"in that of instance {faulty[0]}, {verdict.faults[faulty[0]]}"

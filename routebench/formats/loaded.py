@@ -13,7 +13,7 @@ import numpy as np
 
 from routebench.common.arrays import Floats
 from routebench.common.errors import InputError, unknown
-from routebench.problems import PROBLEMS, SCALARS, Batch, Instances, Packing
+from routebench.problems import PROBLEMS, SCALARS, Batch, Instances, Metric, Packing, Routes
 from routebench.problems.tolerances import TOLERANCE
 
 DISTANCES = ("tsplib", "exact")
@@ -73,12 +73,16 @@ class Loaded[Kind: Batch]:
     names: Sequence[str] | None = None
     # The objectives of the solutions that the file holds, with NaN for a faulty one.
     known: Floats | None = None
+    routes: Routes | None = None
 
 
-def numbered_from_zero(instances: Instances, known: Floats | None = None) -> Loaded[Instances]:
-    nodes = range(instances.nodes)
-    convention = "Euclidean, not rounded" if instances.matrix is None else "the file's matrix"
-    return Loaded(instances, nodes, nodes, nodes, convention, known=known)
+def numbered_from_zero[Kind: Batch](instances: Kind) -> Loaded[Kind]:
+    if not isinstance(instances, Instances):
+        boxes = range(instances.n)
+        return Loaded(instances, boxes, boxes, boxes, PACKING_CONVENTION)
+    nodes, metric = range(instances.nodes), instances.metric
+    usual = {Metric.EXACT: "Euclidean, not rounded", Metric.MATRIX: "the file's matrix"}
+    return Loaded(instances, nodes, nodes, nodes, usual.get(metric, metric.name.lower()))
 
 
 def unpacked(path: Path) -> Path:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from routebench.common.arrays import Flags, Floats, Words
+from routebench.common.arrays import Flags, Floats, Words, as_array
 from routebench.common.errors import InputError
 from routebench.problems.generators import Draw
 from routebench.problems.solutions import Solutions
@@ -77,7 +77,7 @@ class Batch(ABC):
 
     def __post_init__(self) -> None:
         for name, values in self.arrays().items():
-            object.__setattr__(self, name, np.ascontiguousarray(values, np.float64))
+            object.__setattr__(self, name, np.ascontiguousarray(as_array(values), np.float64))
 
     @classmethod
     @abstractmethod

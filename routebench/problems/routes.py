@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from routebench.common.arrays import Floats, Ints
+from routebench.common.arrays import Floats, Ints, as_array
 from routebench.problems.solutions import Solutions, padded
 
 END = -1
@@ -27,7 +27,7 @@ class Routes(Solutions):
     quantities: Floats | None = None
 
     def __post_init__(self) -> None:
-        given = np.asarray(self.visits)
+        given = as_array(self.visits)
         with np.errstate(invalid="ignore"):
             visits = given.astype(np.int32, copy=False)
         if given.ndim != 2 or not (visits is given or np.array_equal(visits, given)):

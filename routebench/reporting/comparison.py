@@ -9,6 +9,7 @@ import numpy as np
 from routebench.common.arrays import Flags, Floats
 from routebench.common.errors import InputError
 from routebench.datasets.dataset import Source
+from routebench.reporting.arranging import pooled
 from routebench.reporting.plain import printable
 from routebench.reporting.rows import Row
 from routebench.reporting.summary import SAME_PERCENT, margin95, uses_instance_gaps
@@ -77,8 +78,8 @@ def compare(
     for block in blocks:
         one, other = _named(block, first), _named(block, second)
         is_relative = uses_instance_gaps(block.source, relative)
-        if one and other and (paired := _paired(block, one, other, is_relative)):
-            comparisons.append(paired)
+        if one and other and (found := paired(block, one, other, is_relative)):
+            comparisons.append(found)
     if not comparisons:
         raise InputError(f"{first.spec} and {second.spec} have solved no instance in common")
     return comparisons
@@ -86,7 +87,9 @@ def compare(
 
 def _named(block: Block, side: Side) -> Row | None:
     shown = (
-        r for r in (*block.rows, *block.older) if not r.is_superseded or r.is_any_of([side.spec])
+        r
+        for r in (*pooled(block).rows, *block.older)
+        if not r.is_superseded or r.is_any_of([side.spec])
     )
     fitting = [row for row in map(side.choose, shown) if row.seeds]
     if len(fitting) > 1:
@@ -103,7 +106,7 @@ def _by_position(row: Row, size: int) -> tuple[Flags, Floats]:
     return counts > 0, totals / np.maximum(counts, 1)
 
 
-def _paired(block: Block, one: Row, other: Row, relative: bool) -> Comparison | None:
+def paired(block: Block, one: Row, other: Row, relative: bool) -> Comparison | None:
     from scipy import stats
 
     (here, a), (there, b) = (

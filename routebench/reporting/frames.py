@@ -39,6 +39,8 @@ def instance_frame(blocks: Iterable[Block]) -> pd.DataFrame:
 
 def summary_frame(cells: Sequence[Cell], *, paper: bool = False) -> pd.DataFrame:
     """A row for each cell of the table."""
+    has_parts = any(cell.part for cell in cells)
+    is_tested = any(not np.isnan(cell.p_value) for cell in cells)
     rows = [
         {
             "problem": cell.source.problem,
@@ -57,6 +59,9 @@ def summary_frame(cells: Sequence[Cell], *, paper: bool = False) -> pd.DataFrame
             "overran": cell.overran,
             "revision": cell.revision,
             "gap_to_published_percent": getattr(cell.against_published, "gap_percent", np.nan),
+            "name": cell.name,
+            **({"part": cell.part} if has_parts else {}),
+            **({"p_value": cell.p_value, "significant": cell.is_significant} if is_tested else {}),
             **(_paper_columns(cell) if paper else {}),
         }
         for cell in cells

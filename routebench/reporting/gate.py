@@ -5,12 +5,16 @@ from dataclasses import asdict, dataclass, replace
 from math import isnan, nan
 from pathlib import Path
 
+import numpy as np
+
 from routebench.common.defaults import TEST_SEED
 from routebench.common.errors import InputError
 from routebench.common.files import write_text
 from routebench.formats.loaded import reading
 from routebench.problems import PROBLEMS
 from routebench.reporting.plain import printable
+from routebench.reporting.references import Kind, References
+from routebench.store import Results
 
 _REQUIRED = "problem", "n", "solver"
 _DEFAULTS = {"seed": TEST_SEED, "limit": 100, "reference": nan, "gap": nan, "tolerance": 0.01}
@@ -29,18 +33,23 @@ class Line:
     seed: int
     limit: int
     solver: str
-    reference: float
-    gap: float
-    tolerance: float
+    reference: float = nan
+    gap: float = nan
+    tolerance: float = 0.01
     # The instances that `reference` and `gap` are of, since a line may be edited afterwards.
     measured_on: str = ""
+    # In an experiment: the set's title, and a checksum of the instances.
+    set: str = ""
+    checksum: str = ""
 
     @property
     def instances(self) -> str:
+        if self.set:
+            return f"{self.limit} instances with the checksum {self.checksum}"
         return f"{self.problem} n={self.n} seed={self.seed} limit={self.limit}"
 
     def without_stale_figures(self) -> "Line":
-        fresh = self.measured_on in ("", self.instances)
+        fresh = self.measured_on in ("", self.instances) or bool(self.set and not self.checksum)
         return self if fresh else replace(self, reference=nan, gap=nan, measured_on="")
 
 
@@ -84,8 +93,19 @@ class Outcome:
     def text(self) -> str:
         line = self.line
         before = "not measured yet" if self.is_new else f"{line.gap:.4f}% ± {line.tolerance:g}"
+        where = line.set or f"{line.problem} n={line.n}"
         what = self.trouble or f"{before}, now {self.updated.gap:.4f}%"
-        return printable(f"{self.verdict:7}{line.problem} n={line.n} {line.solver}: {what}") + "\n"
+        return printable(f"{self.verdict:7}{where} {line.solver}: {what}") + "\n"
+
+
+def outcome_of(line: Line, results: Results, references: References) -> Outcome:
+    if missing := line.limit - int(results.good.sum()):
+        example = next(iter(results["message"][~results.good]), "the solver was skipped")
+        return Outcome(line, trouble=f"{missing:,} instances have no valid answer: {example}")
+    # The best of this run's other lines would change with the list.
+    is_fixed = (references.kinds[results["position"]] <= Kind.KNOWN).all()
+    reference = references.values[np.sort(results["position"])].mean() if is_fixed else nan
+    return Outcome(line, float(results["objective"].mean()), float(reference))
 
 
 def read_lines(path: Path) -> list[Line]:
@@ -93,7 +113,7 @@ def read_lines(path: Path) -> list[Line]:
 
     from routebench.formats.sheets import read_sheet, require_distinct
 
-    names = dict.fromkeys([*_REQUIRED, *_DEFAULTS, "measured_on"], ())
+    names = dict.fromkeys([*_REQUIRED, *_DEFAULTS, "measured_on", "set"], ())
     with reading(path) as plain:
         sheet = read_sheet(plain, names, set(_REQUIRED).issubset, "problem, n and solver")
         require_distinct(sheet, names)
@@ -105,8 +125,7 @@ def read_lines(path: Path) -> list[Line]:
         broken = (frame[list(_WHOLE)] % 1 != 0).any(axis=1) | (frame["tolerance"] < 0)
         sheet.refuse_rows(broken, "needs whole n, seed and limit, and a tolerance of 0 or more")
         texts = {"problem": sheet.cells["problem"].str.lower(), "solver": sheet.cells["solver"]}
-        if "measured_on" in sheet:
-            texts["measured_on"] = sheet.cells["measured_on"]
+        texts |= {name: sheet.cells[name] for name in ("measured_on", "set") if name in sheet}
         frame = frame.astype(dict.fromkeys(_WHOLE, int)).assign(**texts)
         return [Line(**values).without_stale_figures() for values in frame.to_dict("records")]  # type: ignore[arg-type]
 
@@ -114,5 +133,7 @@ def read_lines(path: Path) -> list[Line]:
 def write_lines(path: Path, lines: Sequence[Line]) -> None:
     import pandas as pd
 
-    frame = pd.DataFrame(map(asdict, lines))
+    frame = pd.DataFrame(map(asdict, lines)).drop(columns="checksum")
+    if not frame["set"].any():
+        frame = frame.drop(columns="set")
     write_text(path, frame.to_csv(index=False, lineterminator="\n", float_format="%.12g"))

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from routebench.common.errors import InputError
-from routebench.common.values import parse_values, written
+from routebench.common.values import PER_NODE, parse_values, written
 from routebench.solver.registry import solver_names
-from routebench.solver.spec import IN_A_FILE, parse_specs, plain, split_settings
+from routebench.solver.spec import parse_specs, plain
+from routebench.solver.syntax import IN_A_FILE, split_settings
 from routebench.store import Header
 from routebench.store.revisions import Method
 
@@ -86,4 +87,6 @@ def _is(key: str, text: str, value: Any) -> bool:
         with suppress(InputError):
             return value in parse_values(key, text, bool if isinstance(value, bool) else float)
         return False
+    if key == "time" and PER_NODE.fullmatch(text):
+        return written(value) == written(parse_values(key, text, float)[0])
     return written(value) in (text, normpath(text), plain(key, text))

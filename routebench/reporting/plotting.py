@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
@@ -111,8 +111,11 @@ def image_format(path: Path) -> str:
 
 
 def save_figure(figure: Figure, path: Path) -> None:
-    with replacing(path) as draft:
-        figure.savefig(draft, format=image_format(path), dpi=150)
+    # Conferences refuse the Type 3 fonts that matplotlib embeds by default.
+    with replacing(path) as draft, rc_context({"pdf.fonttype": 42}):
+        figure.savefig(
+            draft, format=image_format(path), dpi=300 if figure.get_figwidth() < 4 else 150
+        )
 
 
 def _from_distances(instance: Instances) -> np.ndarray:

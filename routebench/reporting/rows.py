@@ -28,6 +28,12 @@ class Row:
     entries: Sequence[Entry]
     # Whether the set has later results of this method, which views show instead.
     is_superseded: bool = False
+    # What the user calls it, and the name that it shares with its other budgets.
+    title: str = ""
+    family: str = ""
+    # Where the user has said so: its place among the rows, and its group.
+    order: int | None = None
+    heading: str | None = None
 
     @property
     def header(self) -> Header:

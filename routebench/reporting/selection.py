@@ -11,6 +11,7 @@ from routebench.common.errors import InputError, unknown
 from routebench.common.wording import some
 from routebench.datasets.dataset import Source
 from routebench.problems import PROBLEMS
+from routebench.reporting.names import paper_name, with_details
 from routebench.reporting.rows import Row
 from routebench.reporting.sets import StoredSet
 from routebench.reporting.view import Block, View
@@ -26,7 +27,8 @@ class Selection:
     Args:
         problems: Their names, such as `tsp`.
         sizes: Values of n.
-        solvers: SPECs in any spelling, or rows' labels.
+        solvers: SPECs in any spelling, or rows' names, in the order of the rows.
+            `NAME=SPEC` names one.
         seed: That of generated sets.
         limit: Take each set's first so many instances.
         sets: Names as the `set` column has them, or the paths of sets of files.
@@ -50,13 +52,15 @@ class Selection:
 
     def blocks(self, view: View, *, variants: bool = True) -> list[Block]:
         """With `variants`, a SPEC that was never run selects those that add parameters to it."""
-        chosen = [choose_seeds(view, text, variants=variants) for text in self.solvers]
+        names = [pair for text in self.solvers for pair in _split(view, text)]
+        # Methods of one name are pooled, so a name takes only the very method.
+        chosen = [choose_seeds(view, text, variants=variants and not name) for name, text in names]
         blocks, emptied, every_row = [], list[str](), list[Row]()
         for stored in self._sets(view):
             left_out = () if self.history else _outdated(view, stored)
             if block := view.block(stored):
                 every_row += block.rows
-                rows = [_of_any(row, chosen) for row in block.rows]
+                rows = [_of_any(row, chosen, names) for row in block.rows]
                 block = replace(block, rows=rows, outdated=left_out).where(self._keeps)
                 blocks.append(block if self.history else self._latest(block))
             if not block or not blocks[-1].rows:
@@ -68,7 +72,7 @@ class Selection:
         if emptied:
             log.warning(f"a whole set is left out: {changed}")
         unmatched = [name for name in self.sets if not any(b.set.is_called(name) for b in blocks)]
-        for text, choose in zip(self.solvers, chosen, strict=True):
+        for (_, text), choose in zip(names, chosen, strict=True):
             if not any(choose(row).seeds for row in every_row):
                 unmatched.append(text)
         if unmatched:
@@ -108,16 +112,43 @@ def choose_seeds(view: View, text: str, *, variants: bool = True) -> Callable[[R
         seeds = (
             seed
             for seed in row.seeds
-            if matches(seed.results.header) or (row.marks and text in (row.label, seed.label))
+            if matches(seed.results.header)
+            or (row.marks and text in (row.label, seed.label))
+            or text
+            in {row.title, paper_name(row.label), paper_name(seed.label)} - {row.label, seed.label}
         )
         return replace(row, seeds=list(seeds))
 
     return choose
 
 
-def _of_any(row: Row, chosen: Sequence[Callable[[Row], Row]]) -> Row:
-    labels = {seed.label for choose in chosen for seed in choose(row).seeds}
-    return replace(row, seeds=[s for s in row.seeds if s.label in labels]) if chosen else row
+def _split(view: View, text: str) -> list[tuple[str, str]]:
+    """Any name and the SPEC, for each of its values. A label that the store has is taken whole."""
+    from routebench.solver.syntax import rows_of, split_name
+
+    stored = {entry.header.solver for entry in view.index.entries.values()}
+    is_label = text in stored or any(text in names for names in view.index.names.values())
+    name, spec = ("", text) if is_label else split_name(text)
+    return (
+        [(with_details(name, details), own) for own, details in rows_of(spec)]
+        if name
+        else [("", text)]
+    )
+
+
+def _of_any(
+    row: Row, chosen: Sequence[Callable[[Row], Row]], names: Sequence[tuple[str, str]]
+) -> Row:
+    found = [{seed.label for seed in choose(row).seeds} for choose in chosen]
+    if not (places := [place for place, labels in enumerate(found) if labels]):
+        return replace(row, seeds=[]) if chosen else row
+    seeds = [seed for seed in row.seeds if any(seed.label in labels for labels in found)]
+    row = replace(row, seeds=seeds, order=places[0] if len(chosen) > 1 else None)
+    if name := names[places[0]][0]:
+        row = replace(
+            row, title=f"{name} [{', '.join(row.marks)}]" if row.marks else name, family=name
+        )
+    return row
 
 
 def _outdated(view: View, stored: StoredSet) -> list[str]:

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from routebench.common.arrays import Floats
+from routebench.common.values import PER_NODE
 from routebench.datasets.dataset import Source
 from routebench.problems import Batch
 from routebench.problems.batch import SET_SIZE
+from routebench.reporting.names import family_of, paper_name
 from routebench.reporting.references import Kind, References
 from routebench.reporting.rows import Row
 from routebench.reporting.view import Block
@@ -61,6 +63,10 @@ class Cell:
     solver: str
     method: str
     spec: str
+    # What people are shown in place of the first two, and the name of all its budgets.
+    name: str
+    row_name: str
+    family: str
     # The label of each seed's run.
     runs: tuple[str, ...]
     group: int
@@ -85,7 +91,16 @@ class Cell:
     # The objective on all instances of a test set, or what the gap suggests that it would be.
     on_whole_set: float
     shipped: bool
-    against_published: AgainstPublished | None = None
+    against_published: AgainstPublished | None
+    # As in its row and its block.
+    order: int | None
+    heading: str | None
+    set_title: str
+    part: str
+    is_one_instance: bool
+    # Of its difference from a chosen row.
+    p_value: float = np.nan
+    is_significant: bool = False
 
 
 def summarise(blocks: Iterable[Block], instance_gaps: bool | None = None) -> list[Cell]:
@@ -94,7 +109,7 @@ def summarise(blocks: Iterable[Block], instance_gaps: bool | None = None) -> lis
         _cell(block, part, uses_instance_gaps(block.source, instance_gaps))
         for block in blocks
         for row in block.rows
-        for part in _poolable(row)
+        for part in poolable(row)
     ]
 
 
@@ -111,12 +126,17 @@ def margin95(values: Floats) -> float:
     return float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values)))
 
 
-def _poolable(row: Row) -> list[Row]:
+def poolable(row: Row) -> list[Row]:
     """Seeds are pooled only on the very same instances, or their spread would be the instances'."""
     tried = np.bincount(np.concatenate([seed.results["position"] for seed in row.seeds]))
     if (tried % len(row.seeds) == 0).all():
         return [row]
-    return [replace(row, label=seed.label, seeds=[seed]) for seed in row.seeds]
+    return [
+        replace(
+            row, label=seed.label, seeds=[seed], title=row.title and f"{row.title} [{seed.label}]"
+        )
+        for seed in row.seeds
+    ]
 
 
 def _cell(block: Block, row: Row, instance_gaps: bool) -> Cell:
@@ -135,6 +155,9 @@ def _cell(block: Block, row: Row, instance_gaps: bool) -> Cell:
         solver=row.name,
         method=row.label,
         spec=row.method.spec,
+        name=row.title or paper_name(row.name),
+        row_name=row.title or paper_name(row.label),
+        family=row.family or row.title or family_of(row.label),
         runs=tuple(seed.label for seed in row.seeds),
         group=row.header.group,
         figures=means,
@@ -156,6 +179,11 @@ def _cell(block: Block, row: Row, instance_gaps: bool) -> Cell:
         on_whole_set=means.objective if len(first) == SET_SIZE else projected,
         shipped=references.are_shipped,
         against_published=_against_published(block, seeds, instance_gaps),
+        order=row.order,
+        heading=row.heading,
+        set_title=block.title,
+        part=block.part,
+        is_one_instance=block.by == "instance",
     )
 
 
@@ -220,10 +248,12 @@ def _margin_of_ratio(ours: Floats, theirs: Floats) -> float:
 
 def _overruns(results: Results) -> int:
     budget, seconds = results.header.parameters.get("time"), results["seconds"]
-    if not isinstance(budget, int | float) or not budget > 0:
+    if isinstance(budget, str) and (found := PER_NODE.fullmatch(budget)):
+        budget = float(found[1]) * results["n"]
+    elif not isinstance(budget, int | float) or not budget > 0:
         return 0
     allowed = budget * (1 + _OVERRUN_SHARE)
-    is_habit = seconds.mean() > allowed + _MEAN_OVERRUN_SECONDS
+    is_habit = (seconds - allowed).mean() > _MEAN_OVERRUN_SECONDS
     slack = _MEAN_OVERRUN_SECONDS if is_habit else _SINGLE_OVERRUN_SECONDS
     return int((seconds > allowed + slack).sum())
 

@@ -30,6 +30,11 @@ class Block:
     # What is left out, for the notes: each method's older revisions, and files that have changed.
     older: Sequence[Row] = ()
     outdated: Sequence[str] = ()
+    # What an experiment calls the set, and which part of it this is, if it is split.
+    title: str = ""
+    part: str = ""
+    # How it is to be split, where that is not as the table's style says.
+    by: str | None = None
 
     @property
     def source(self) -> Source:
@@ -86,6 +91,7 @@ class View:
     def _rows(self, chosen: StoredSet, keys: Collection[str] | None = None) -> Iterator[Row]:
         for method in self._methods.get(chosen.stored_as, ()):
             revisions, count = self._revisions(method), 0
+            title, family = self.index.names.get(method, ("", ""))
             if keys is not None:
                 entries = [e for each in revisions for e in each.entries if e.header.key in keys]
                 revisions = [Revision(entries=entries)]
@@ -105,6 +111,8 @@ class View:
                         revision.name,
                         entries,
                         is_superseded=count > 0,
+                        title=f"{title} [{', '.join(marks)}]" if title and marks else title,
+                        family=family,
                     )
                     count += 1
 

@@ -18,9 +18,6 @@ from routebench.common.paths import cache_folder
 
 log = logging.getLogger(__name__)
 
-# The compute capability of the oldest cards that were measured to beat the compiled CPU decoder.
-_BEATS_THE_CPU = 9
-_CAPABILITY_ATTRIBUTE = 75
 _TRIAL_SECONDS = 300
 
 
@@ -31,7 +28,6 @@ class Card(NamedTuple):
     visible_as: str
     uuid: str
     name: str
-    capability: int
     driver: int
     # The Dask worker that has it.
     host: str | None = None
@@ -45,12 +41,12 @@ def require_device(device: str) -> None:
 def usable_cards(device: str, fast_on_cpu: bool = False) -> list[Card]:
     """None means the CPU. `auto` passes over a card that fails its trial; `cuda` refuses it."""
     require_device(device)
-    if device == "cpu":
+    # No card has yet been measured to beat the compiled decoder.
+    if device == "cpu" or (device == "auto" and fast_on_cpu):
         return []
     cards = find_cards()
     if device == "auto":
-        worthwhile = (c for c in cards if c.capability >= _BEATS_THE_CPU or not fast_on_cpu)
-        return [card for card in worthwhile if not _trouble(card, warn=True)]
+        return [card for card in cards if not _trouble(card, warn=True)]
     if device != "cuda":
         cards = [card for card in cards if card.number == int(device.removeprefix("cuda:"))]
     if not cards:
@@ -67,7 +63,7 @@ def find_cards() -> list[Card]:
         cuda = ctypes.CDLL("libcuda.so.1")
     except OSError:
         return []
-    count, driver, capability, handle = (ctypes.c_int() for _ in range(4))
+    count, driver, handle = (ctypes.c_int() for _ in range(3))
     if cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(count)):
         return []
     cuda.cuDriverGetVersion(ctypes.byref(driver))
@@ -77,9 +73,8 @@ def find_cards() -> list[Card]:
         cuda.cuDeviceGet(ctypes.byref(handle), number)
         cuda.cuDeviceGetName(name, len(name), handle)
         cuda.cuDeviceGetUuid(uuid, handle)
-        cuda.cuDeviceGetAttribute(ctypes.byref(capability), _CAPABILITY_ATTRIBUTE, handle)
         visible_as = visible.split(",")[number].strip() if visible else str(number)
-        about = uuid.raw.hex(), name.value.decode(), capability.value, driver.value
+        about = uuid.raw.hex(), name.value.decode(), driver.value
         cards.append(Card(number, visible_as, *about))
     return cards
 

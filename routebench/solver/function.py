@@ -13,7 +13,7 @@ from routebench.common.arrays import Floats
 from routebench.common.errors import InputError, NoSolution
 from routebench.problems import PROBLEMS, SPCTSP, Batch, Instances, Routes, Solutions, Trait
 from routebench.problems.routes import flatten
-from routebench.solver.interface import ANY_GEOMETRY, BUDGETS, Solver
+from routebench.solver.interface import ANY_GEOMETRY, BUDGETS, Group, Solver
 
 
 class Instance:
@@ -66,6 +66,9 @@ class _FunctionSolver(Solver[Batch]):
     handles = ANY_GEOMETRY | {Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT, Trait.BALANCE}
     slow_start = False
     function: ClassVar[Callable[..., Any]]
+
+    def group(self) -> Group:
+        return Group.called(getattr(type(self).function, "group", "search"))
 
     def solve(self, instances: Batch) -> Solutions:
         instance = Instance(instances)

@@ -7,7 +7,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from routebench.common.errors import InputError, Skip
+from routebench.common.errors import InputError, Skip, unknown
 from routebench.datasets.generated import tiny_instances
 from routebench.problems import Batch, Solutions, Trait
 
@@ -23,6 +23,12 @@ class Group(IntEnum):
     SOLVER = 0
     CONSTRUCTION = 1
     SEARCH = 2
+
+    @classmethod
+    def called(cls, name: "str | Group") -> "Group":
+        if not isinstance(name, Group) and str(name).upper() not in cls.__members__:
+            raise unknown("group", str(name), map(str.lower, cls.__members__))
+        return name if isinstance(name, Group) else cls[name.upper()]
 
 
 @dataclass
@@ -76,7 +82,7 @@ class Solver[Problem: Batch](ABC):
         )
 
     def is_fast_on_cpu(self) -> bool:
-        """If so, `--device auto` takes only the GPUs that were measured to be faster."""
+        """If so, `--device auto` keeps it there."""
         return False
 
     def group(self) -> Group:

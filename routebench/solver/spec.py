@@ -3,7 +3,6 @@
 import math
 import os
 import pickle
-import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import MISSING, dataclass, fields, replace
@@ -12,7 +11,7 @@ from typing import Any, Self, get_type_hints
 
 from routebench.common.errors import InputError, Skip, unknown
 from routebench.common.paths import portable
-from routebench.common.values import is_weights_name, parse_values, written
+from routebench.common.values import PerNode, is_weights_name, parse_values, written
 from routebench.datasets.generated import tiny_instances
 from routebench.problems import Batch, Routes
 from routebench.solver.function import as_solver_type
@@ -25,12 +24,12 @@ from routebench.solver.interface import (
     require_within_limits,
 )
 from routebench.solver.registry import find_polish, find_solver, package_fingerprint
+from routebench.solver.syntax import IN_A_FILE, quoted, split_settings
 from routebench.solver.user_code import UserFile
 
 MAX_COMBINATIONS = 10_000
 
 ALWAYS_SHOWN = {*BUDGETS, "weights"}
-IN_A_FILE = re.compile(r"(?P<path>[^:]+\.py)(:(?P<name>\w+))?(:(?P<settings>.*))?")
 
 SolverLike = str | Solver[Any] | Callable[..., Any]
 
@@ -47,6 +46,10 @@ class Spec:
     file: UserFile | None = None
     # Whether workers get a copy of its modules as they are in memory.
     copies_modules: bool = False
+    # For the table: what the user calls its row and all its budgets, and the row's place.
+    title: str = ""
+    family: str = ""
+    place: int | None = None
 
     def settings(self) -> dict[str, Any]:
         """The parameters as plain values, each path in one spelling."""
@@ -60,7 +63,9 @@ class Spec:
         """The SPEC that gives this solver: its budgets and weights, and whatever was changed."""
         keys = {*ALWAYS_SHOWN, *self.non_default(), "polish"} - (set() if seed else {"seed"})
         values = self.settings() | {"polish": self.polish}
-        shown = [f"{k}={written(v)}" for k, v in values.items() if k in keys and v is not None]
+        shown = [
+            f"{k}={quoted(written(v))}" for k, v in values.items() if k in keys and v is not None
+        ]
         return f"{self.name}:{','.join(shown)}" if shown else self.name
 
     def version(self) -> str:
@@ -93,6 +98,8 @@ class Spec:
         """This solver made ready for these instances. Raise Skip if it cannot solve them."""
         with self.importable():
             solver = self.solver.changed()
+            if isinstance(time := solver.parameters().get("time"), PerNode):
+                solver = solver.changed(time=time.at(instances.n))
             solver.device = device
             solver.refuse_unsupported(instances)
             if self.polish and instances.form is not Routes:
@@ -144,6 +151,8 @@ def _from_file(name: str, file: UserFile, state: bytes, polish: str, code: str) 
 
 def plain(key: str, value: Any) -> Any:
     """A parameter's value as it is shown and stored."""
+    if isinstance(value, PerNode):
+        return str(value)
     if value is None or isinstance(value, bool | int | float):
         return value
     text = str(value)
@@ -194,17 +203,6 @@ def parse_specs(text: str) -> list[Spec]:
         with file.importable() if file else nullcontext():
             specs.append(Spec(name, solver_type(**parameters), polish, code, file))
     return specs
-
-
-def split_settings(name: str, settings: str) -> list[tuple[str, str]]:
-    pairs = []
-    # A comma starts a new setting only before `key=`, so that a path may hold one.
-    for setting in re.split(r",(?=\s*[\w-]+\s*=)", settings.rstrip(",")) if settings else ():
-        key, equals, value = (part.strip() for part in setting.partition("="))
-        if not equals or not value:
-            raise InputError(f"'{setting}' after '{name}:' is not of the form key=value")
-        pairs.append((key, value))
-    return pairs
 
 
 def _choices(name: str, settings: str, solver_type: type[Solver[Any]]) -> dict[str, list[Any]]:

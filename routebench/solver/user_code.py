@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import mkdtemp
 from types import ModuleType
 from typing import Any, Self
 
@@ -62,6 +63,7 @@ class UserFile:
         if self not in _loaded:
             imports = self._blank()
             sys.path += imports.paths
+            self._make_importable(imports.module.__name__)
             self._execute(imports.module)
             _loaded[self] = imports
         return self._solver_type(_loaded[self].module, attribute)
@@ -83,6 +85,13 @@ class UserFile:
             for name in sys.modules.keys() - before:
                 if _is_from(sys.modules[name], imports.paths):
                     imports.modules[name] = sys.modules.pop(name)
+
+    def _make_importable(self, name: str) -> None:
+        """The processes of a pool find a function by importing its module's name."""
+        folder = Path(mkdtemp())  # In the worker's scratch folder.
+        run = f"exec(compile({self.text!r}, __file__, 'exec'))"
+        (folder / f"{name}.py").write_text(f"__file__ = {str(self.path)!a}\n{run}\n")
+        sys.path.append(str(folder))
 
     def _blank(self) -> _Imports:
         module = ModuleType(f"routebench_user_{digest(bytes(self.path), self.text)}")

@@ -3,13 +3,17 @@
 So any number of runs can share a store without locks, and stores merge by copying.
 """
 
+import json
 import logging
 import os
+import shutil
 import time
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -22,7 +26,7 @@ from routebench.common.errors import InputError
 from routebench.common.files import replacing
 from routebench.datasets.listing import Listing
 from routebench.store import records
-from routebench.store.index import Index, StoredListing
+from routebench.store.index import Index, Naming, StoredListing
 from routebench.store.migration import migrated_header, with_placements
 from routebench.store.revisions import Entry, Snapshot
 from routebench.store.schema import FORMAT_VERSION, SCHEMA, Header, Results
@@ -32,7 +36,7 @@ log = logging.getLogger(__name__)
 
 _IDENTITY = ("digest", "status", "finished")
 _SMALL_PIECE_BYTES = 1 << 21
-_LISTINGS, _SNAPSHOTS = "listings", "snapshots"
+_LISTINGS, _SNAPSHOTS, _NAMES = "listings", "snapshots", "names"
 
 
 class _Piece(NamedTuple):
@@ -42,8 +46,11 @@ class _Piece(NamedTuple):
 
 
 class Store:
-    def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder)
+    def __init__(self, folder: str | Path | None) -> None:
+        """Without a folder it has a temporary one, which goes when it does."""
+        self.folder = Path(mkdtemp() if folder is None else folder)
+        if folder is None:
+            weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"{self.folder} is a file, but results need a folder")
         self._damaged: set[Path] = set()
@@ -70,6 +77,15 @@ class Store:
         text = records.snapshot_as_json(snapshot)
         self._write(_SNAPSHOTS, pa.table({"nothing": pa.nulls(0)}), snapshot.time, snapshot=text)
 
+    def add_names(self, methods: list[tuple[Header, str, str]], index: Index) -> None:
+        """Unless they say nothing new."""
+        naming = Naming(time.time(), methods)
+        if Index(namings=[*index.namings, naming]).names != index.names:
+            text = json.dumps(
+                [[header.to_json(), name, family] for header, name, family in methods]
+            )
+            self._write(_NAMES, pa.table({"nothing": pa.nulls(0)}), naming.time, names=text)
+
     def index(self) -> Index:
         """Stores that were copied into this one as subfolders count too."""
         index = Index()
@@ -77,6 +93,8 @@ class Store:
             for found in self._each(folder, _described):
                 if isinstance(found, Snapshot):
                     index.snapshots.append(found)
+                elif isinstance(found, Naming):
+                    index.namings.append(found)
                 elif isinstance(found, StoredListing):
                     index.listings.append(found)
                 else:
@@ -202,7 +220,7 @@ class Store:
                 )
 
 
-def _described(path: Path, file: pq.ParquetFile) -> Entry | Snapshot | StoredListing:
+def _described(path: Path, file: pq.ParquetFile) -> Entry | Snapshot | StoredListing | Naming:
     about = file.metadata.metadata or {}
     if (version := int(about[b"format"])) > FORMAT_VERSION:
         raise InputError(
@@ -216,6 +234,8 @@ def _described(path: Path, file: pq.ParquetFile) -> Entry | Snapshot | StoredLis
     if b"listing" in about:
         rows = file.read(use_threads=False)
         return StoredListing(when, path, records.listing_from(rows, about[b"listing"]))
+    if b"names" in about:
+        return Naming(when, [(_header(h), a, b) for h, a, b in json.loads(about[b"names"])])
     if b"snapshot" in about:
         return records.snapshot_from(about[b"snapshot"], when, path)
     return Entry(_header(about[b"header"]), frozenset([path.parent]), when)

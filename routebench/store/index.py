@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from routebench.datasets.listing import Listing, Place
 from routebench.store.revisions import Entry, Method, Revision, Snapshot, sort_into_revisions
+from routebench.store.schema import Header
 
 
 class StoredListing(NamedTuple):
@@ -16,11 +17,29 @@ class StoredListing(NamedTuple):
     listing: Listing
 
 
+class Naming(NamedTuple):
+    """What one run called its methods: each header with its row's name and family."""
+
+    time: float
+    methods: list[tuple[Header, str, str]]
+
+
 @dataclass
 class Index:
     entries: dict[str, Entry] = field(default_factory=dict)
     snapshots: list[Snapshot] = field(default_factory=list)
     listings: list[StoredListing] = field(default_factory=list)
+    namings: list[Naming] = field(default_factory=list)
+
+    @cached_property
+    def names(self) -> dict[Method, tuple[str, str]]:
+        """A name belongs to those methods of a problem that were last given it."""
+        names: dict[Method, tuple[str, str]] = {}
+        for _, methods in sorted(self.namings, key=lambda naming: naming.time):
+            taken = {(header.source.problem, name) for header, name, _ in methods}
+            names = {m: own for m, own in names.items() if (m.problem, own[0]) not in taken}
+            names |= {Method.of(header): (name, family) for header, name, family in methods}
+        return names
 
     @cached_property
     def events(self) -> dict[Method, list[Entry | Snapshot]]:

@@ -213,7 +213,7 @@ def test_a_missing_solver_takes_one_line_and_the_others_run(tmp_path):
     ended = cli("run", *options, env=bare)
     (line,) = (line for line in ended.stderr.splitlines() if "compass" in line)
     assert "set ROUTEBENCH_COMPASS" in line
-    assert "tsiligirides" in ended.stdout
+    assert "Tsiligirides" in ended.stdout
 
 
 def test_a_missing_package_names_its_extra():

@@ -123,3 +123,9 @@ def test_a_users_function_and_imported_packings_are_checked(write):
 
 def test_warming_gurobi_up_has_a_time_limit():
     assert find_solver("gurobi")().on_small_budget().time < 1
+
+
+@pytest.mark.parametrize("problem", ["pack2d", "pack3d"])
+def test_boxes_that_there_is_no_time_for_still_stand(problem):
+    instances = InstanceSet(problem, 50, bin=100).first(3)
+    assert (objectives("skyline:time=1e-9", instances) > 0.3).all()

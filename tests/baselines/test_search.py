@@ -1,17 +1,23 @@
 import tracemalloc
 from dataclasses import replace
 from itertools import permutations, product
+from multiprocessing.connection import wait
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routebench import SDVRP, InputError, InstanceSet, NoSolution
+import routebench
+from routebench import SDVRP, TSP, InputError, InstanceSet, NoSolution, Skip
 from routebench.datasets.generated import tiny_instances
+from routebench.formats.instances import read_instances
+from routebench.formats.loaded import ReadOptions
 from routebench.problems import PROBLEMS
 from routebench.problems.generators import Draw
-from support import answer, bound, expected, objectives, optima, paper_set, require
+from routebench.running import supervision
+from routebench.running.task import Stage
+from support import ROOT, answer, bound, expected, objectives, optima, paper_set, require, shared
 
 SEARCHED = "tsp", "cvrp", "sdvrp", "op", "pctsp"
 
@@ -153,3 +159,99 @@ def test_reopt_plans_with_any_solver(planner):
 def test_a_planner_that_does_not_fit_is_refused(text, cause):
     with pytest.raises(InputError, match=cause):
         bound(f"reopt:{text}", tiny_instances("spctsp"))
+
+
+@pytest.mark.parametrize(("name", "best"), [("missing-arcs.vrp", 5421), ("op-forbidden.csv", 1)])
+def test_markers_for_missing_arcs_do_not_upset_it(name, best):
+    instance = read_instances(ROOT / "tests/cases/search" / name, ReadOptions()).instances
+    assert objectives("ruin-recreate:iterations=20000", instance)[0] == best
+
+
+@pytest.mark.parametrize("problem", ["tsp", "cvrp"])
+def test_one_far_outlier_costs_only_the_way_there(problem):
+    near = InstanceSet(problem, 60, seed=2).first(1)
+    coords = near.coords.copy()
+    coords[0, -1] = 1e7
+    search, reach = "ruin-recreate:iterations=30000", np.hypot(1e7 - 1, 1e7 - 1)
+    # The way there and back starts somewhere in the unit square.
+    assert (
+        objectives(search, replace(near, coords=coords)) - 2 * reach < objectives(search, near) + 2
+    )
+
+
+@pytest.mark.parametrize("name", ["pr1002.tsp", "fl417.tsp", "rbg323.atsp", "ftv170.atsp"])
+def test_tours_come_close_to_tsplibs_optima(name):
+    path = shared(f"mirror/rhgrant10/tsplib95/archives/problems/{name.split('.')[1]}/{name}")
+    optimum = expected("tsplib_optima").set_index("name")["optimum"][path.stem]
+    found = objectives(
+        "ruin-recreate:iterations=200000", read_instances(path, ReadOptions()).instances
+    )
+    assert optimum <= found[0] < optimum * 1.003
+
+
+@given(st.integers(0, 2**31), st.integers(4, 60), st.booleans(), st.integers(1, 3000))
+def test_any_tour_is_whole_and_its_trace_ends_at_its_length(seed, n, directed, iterations):
+    rng = np.random.RandomState(seed)
+    instance = (
+        TSP(matrix=rng.randint(9, size=(1, n, n)))
+        if directed
+        else TSP(coords=rng.randint(5, size=(1, n, 2)))
+    )
+    found = answer(f"ruin-recreate:iterations={iterations}", instance)
+    assert instance.check(found.routes).objective[0] == pytest.approx(found.trace[0][-1][1])
+
+
+@pytest.mark.parametrize("capacity", [9, 40, 700, 10**6])
+@pytest.mark.parametrize("problem", ["cvrp", "sdvrp"])
+def test_with_routes_of_any_length_it_beats_the_constructions(problem, capacity):
+    whole, own = (
+        InstanceSet(p, 600, seed=2, capacity=capacity).first(1) for p in ("cvrp", problem)
+    )
+    best = min(objectives(name, whole)[0] for name in ("savings", "sweep"))
+    assert objectives("ruin-recreate:iterations=60000", own)[0] < best
+
+
+def test_savings_stays_good_where_it_takes_near_pairs_only():
+    instance = InstanceSet("cvrp", 6000, seed=2, capacity=1500).first(1)
+    assert objectives("savings", instance) < 1.1 * objectives("sweep", instance)
+
+
+def test_demands_of_a_billion_loads_are_refused():
+    instance = SDVRP(coords=[[[0, 0], [1, 1]]], demand=[[0, 1e9]], capacity=[1])
+    with pytest.raises(Skip, match="limited to 1,000,000 vehicle loads"):
+        bound("ruin-recreate", instance)
+
+
+def test_a_time_limit_or_ctrl_c_gives_the_best_so_far(monkeypatch):
+    instance, endless = InstanceSet("tsp", 300, seed=2).first(1), "ruin-recreate:time=1000"
+    worst = objectives("farthest-insertion", instance)[0]
+    assert routebench.solve(instance, endless, timeout=0.3).objective < worst
+    assert routebench.solve(instance, timeout=0.3).solver == "ruin-recreate:time=0.27"
+
+    def interrupt_the_solve(channels, seconds):
+        if not wait(channels, 1) and worker_is_solving and not interrupts:
+            interrupts.append(True)
+            raise KeyboardInterrupt
+
+    interrupts, worker_is_solving, enter = [], [], supervision.Worker._enter
+    monkeypatch.setattr(supervision, "wait", interrupt_the_solve)
+    monkeypatch.setattr(
+        supervision.Worker,
+        "_enter",
+        lambda self, stage: (
+            enter(self, stage),
+            worker_is_solving.extend([1] * (stage is Stage.SOLVING)),
+        ),
+    )
+    assert routebench.solve(instance, endless).objective < worst
+    assert interrupts
+
+
+@pytest.mark.parametrize("solver", ["pyvrp:iterations=200", "ortools"])
+def test_outside_solvers_record_their_incumbents(solver):
+    require(solver)
+    instance = InstanceSet("cvrp", 30, seed=2).first(1)
+    found = answer(solver, instance)
+    values = [value for _, value in found.trace[0]]
+    assert len(values) > 1 and values == sorted(values, reverse=True)
+    assert values[-1] == pytest.approx(instance.check(found.routes).objective[0], rel=2e-3)

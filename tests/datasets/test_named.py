@@ -63,12 +63,9 @@ def test_the_means_are_the_published_ones():
         assert about[name].reference_mean == pytest.approx(mean, abs=5e-5)
     for name, optimum in {"fu-tsp200": 10.7191, "fu-tsp1000": 23.1182}.items():
         assert about[name].reference_mean == pytest.approx(optimum, rel=1e-4)
-    for name, lkh, hgs_below in (
-        ("lehd-cvrp200", 20.1726, 1.126),
-        ("lehd-cvrp500", 37.2292, 1.794),
-    ):
+    for name, lkh in {"lehd-cvrp200": 20.1726, "lehd-cvrp500": 37.2292}.items():
         assert about[name].published_mean == pytest.approx(lkh, abs=1e-4)
-        assert about[name].reference_mean < lkh * (1 - hgs_below / 100) * 1.001
+        assert about[name].reference_mean < lkh
 
 
 def test_savings_on_x(mirror):

@@ -1,11 +1,6 @@
 """Decoding and training on a GPU if there is one (`make cuda`), and always on a simulated one."""
 
-import os
-import subprocess
-import sys
 from dataclasses import replace
-from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,11 +19,10 @@ from routebench.neural.decoding.config import (
     SAMPLE,
     DecodeConfig,
 )
-from routebench.neural.decoding.tensors import backend, rollouts
 from routebench.neural.decoding.tensors.backend import TensorBackend
 from routebench.neural.weights import bundled_file, load_weights
 from routebench.running.gpus import Card
-from support import PROBLEMS, lacking
+from support import PROBLEMS
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 STRATEGIES = (GREEDY, 1), (SAMPLE, 70), (MULTISTART_GREEDY, 9), (MULTISTART_SAMPLE, 25)
@@ -49,8 +43,7 @@ def simulated(monkeypatch):
     for name, value in (stand_ins | {"mem_get_info": (1 << 29,)}).items():
         monkeypatch.setattr(torch.cuda, name, lambda *_, value=value: value)
     monkeypatch.setattr(torch.backends.cudnn, "enabled", False)
-    monkeypatch.setattr(rollouts, "_has_triton", lambda: False)
-    card = Card(0, "0", "", "simulated", 9, 0)
+    card = Card(0, "0", "", "simulated", 0)
     monkeypatch.setattr("routebench.api.training.usable_cards", lambda _: [card])
     with SimulatedGPU():
         yield
@@ -145,25 +138,3 @@ def test_a_run_gives_the_objectives_of_the_cpu(solver):
         for device in ("cuda:0", "cpu")
     )
     assert there.mean() == pytest.approx(here.mean(), rel=5e-3 if "bf16" in solver else 2e-4)
-
-
-def test_the_triton_kernel_makes_the_same_moves_in_its_interpreter(monkeypatch):
-    if not find_spec("triton"):
-        lacking("Triton is not installed")
-    if not os.environ.get("TRITON_INTERPRET"):  # Triton reads this as it is imported.
-        command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", Path(__file__)]
-        interpreting = os.environ | {"TRITON_INTERPRET": "1"}
-        done = subprocess.run(
-            [*command, "-k", "interpreter"], env=interpreting, capture_output=True
-        )
-        assert done.returncode == 0, done.stdout.decode()
-        return
-    from routebench.neural.decoding.gpu.rollouts import rollout
-
-    for k, problem in enumerate(PROBLEMS):
-        weights = random_weights(problem, **NETWORK_OPTIONS[k // 2 % 2])
-        for decode_type, size in (GREEDY, 1), (MULTISTART_SAMPLE, 5):
-            kernels = iter([rollout, rollouts.rollout])
-            monkeypatch.setattr(backend, "rollout_for", lambda *_, kernels=kernels: next(kernels))
-            strategies = [(decode_type, size)]
-            assert_agree(weights, tiny_instances(problem, 7, count=2), "cpu", strategies, least=1)

@@ -52,14 +52,14 @@ def test_the_report_works_in_a_browser_with_no_network(store):
     command = [browser, *options, Path("probe.html").absolute().as_uri()]
     page = subprocess.run(command, capture_output=True, text=True, timeout=100).stdout
     seen = json.loads(unescape(re.search("<title>(.*)</title>", page)[1]))
-    means = routebench.table(store).frame().set_index("solver")["objective"]
+    means = routebench.table(store).frame().set_index("name")["objective"]
     rising, falling = (means[order] for order in seen["orders"])
     assert rising.is_monotonic_increasing and falling.is_monotonic_decreasing
     assert set(rising.index) == set(means.index) > set(NAMES)
-    assert len(seen["widths"]) == 5 and all(seen["widths"])
+    assert len(seen["widths"]) == 6 and all(seen["widths"])
     assert (seen["fetched"], seen["italics"]) == (0, None)
     assert Path("figures/tsp-20-gap-against-time.pdf").read_bytes().startswith(b"%PDF")
-    assert len(list(Path("figures").glob("*.png"))) == 5
+    assert len(list(Path("figures").glob("*.png"))) == 6
 
 
 def test_the_primal_integral_and_the_front(store):
@@ -106,7 +106,7 @@ def test_the_interval_of_a_gap_agrees_with_the_bootstrap(store):
 
 def test_the_papers_figures_stand_beside_ours_and_quoted_rows_are_marked(store):
     lines = cli("table", "--paper", "--results", store).stdout.splitlines()
-    ours, quoted = (next(t for t in lines if t.startswith(w)) for w in ("farthest", "Vinyals"))
+    ours, quoted = (next(t for t in lines if t.startswith(w)) for w in ("Farthest", "Vinyals"))
     assert re.search(r" 3\.93 +~[-+]0\.0[012]$", ours)
     assert re.fullmatch(r"Vinyals et al. \(gr.\), quoted +\| +3\.88 q", quoted)
     assert not routebench.table(store, paper=True).frame()["solver"].str.contains("Vinyals").any()

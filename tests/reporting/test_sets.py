@@ -139,7 +139,8 @@ def test_run_and_table_hold_a_row_against_the_whole_store(write):
     assert ">28.57%<" in Path("report.html").read_text()
 
 
-def test_known_values_for_some_files_give_no_gap_that_zeros_pull_down(write):
+def test_known_values_for_some_files_give_no_gap_that_zeros_pull_down(write, monkeypatch):
+    monkeypatch.setattr("routebench.datasets.catalogue.sizes", set)  # As if they were not TSPLIB's.
     folder = shared("instances/tsplib")
     names = ["berlin52", "eil51", "st70", "eil76", "pr76", "kroA100"]
     Path("set").mkdir()

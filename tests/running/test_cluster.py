@@ -68,7 +68,7 @@ def test_the_slurm_example_runs_on_any_cluster(cluster):
 
 
 def test_the_workers_gpus_count_and_not_the_clients(cluster, write, monkeypatch):
-    card = gpus.Card(0, "5", "a", "Stand-in", 9, 1)
+    card = gpus.Card(0, "5", "a", "Stand-in", 1)
 
     def add_card():
         from routebench.running import cluster, gpus

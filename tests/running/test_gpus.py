@@ -17,9 +17,9 @@ from routebench.running.job import Job
 from routebench.solver.spec import parse_specs
 
 CARDS = [
-    Card(0, "4", "a", "Fast", 9, 1),
-    Card(1, "6", "b", "Old", 7, 1),
-    Card(2, "7", "c", "Broken", 9, 1),
+    Card(0, "4", "a", "Fast", 1),
+    Card(1, "6", "b", "Old", 1),
+    Card(2, "7", "c", "Broken", 1),
 ]
 SOLVER = """
 import os, time, routebench
@@ -52,11 +52,11 @@ def trials(monkeypatch, tmp_path):
 
 
 def test_auto_takes_the_cards_that_pass_and_are_worth_it(trials):
-    assert usable_cards("auto", fast_on_cpu=True) == CARDS[:1]
-    assert trials == ["Fast", "Broken"]
+    assert (usable_cards("auto", fast_on_cpu=True), trials) == ([], [])
+    assert usable_cards("auto") == CARDS[:2]
     gpus._trouble.cache_clear()
     assert usable_cards("auto") == CARDS[:2]
-    assert trials[2:] == ["Old", "Broken"]  # A pass is remembered, and a failure is not.
+    assert trials == ["Fast", "Old", "Broken", "Broken"]  # Only a pass is remembered.
 
 
 @pytest.mark.usefixtures("trials")

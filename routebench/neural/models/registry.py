@@ -27,7 +27,6 @@ class Family:
     # Compiled back ends are optional. The CPU's decodes without torch, so it needs the shapes.
     cpu_decoding: str | None = None
     cpu_training: str | None = None
-    gpu_rollout: str | None = None
     shapes: Callable[[Any], dict[str, tuple[int, ...]]] | None = None
 
     def network_class(self) -> "type[Network]":
@@ -43,7 +42,6 @@ FAMILIES = {
         settings_file=attention_shapes.SETTINGS_FILE,
         cpu_decoding="decoding.cpu.backend:CompiledBackend",
         cpu_training="training.cpu.backend:CompiledTraining",
-        gpu_rollout="decoding.gpu.rollouts:rollout",
         shapes=attention_shapes.tensor_shapes,
     ),
     "pointer": Family("models.pointer:PointerNetwork", ("tsp",)),

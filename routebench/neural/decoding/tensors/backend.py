@@ -6,7 +6,7 @@ import torch
 from routebench.common.arrays import Floats, Ints, Words
 from routebench.neural.decoding.config import DecodeConfig
 from routebench.neural.decoding.rules import Rules
-from routebench.neural.decoding.tensors.rollouts import rollout_for
+from routebench.neural.decoding.tensors.rollouts import rollout
 from routebench.neural.decoding.tensors.state import InstanceData
 from routebench.neural.models.architecture import Weights
 from routebench.neural.models.base import RoutingNetwork, load_network
@@ -41,10 +41,11 @@ class TensorBackend:
         with torch.autocast(self._device, torch.bfloat16, self._autocast):
             encoded = self._network.encode(data.features)
         words = torch.tensor(streams.view(np.int64), device=self._device)
-        kept, rollout = [], rollout_for(self._network, data)
+        kept = []
         for first in range(0, config.size, samples):
             numbers = range(first, min(first + samples, config.size))
-            kept.append(rollout(self._network, encoded, data, config, words, numbers, steps))
+            logits_of = self._network.stepwise(encoded)
+            kept.append(rollout(logits_of, data, config, words, numbers, steps))
             moves, costs = (torch.cat(part, 1) for part in zip(*kept, strict=True))
             if not config.keep_all:
                 costs, best = costs.min(1, keepdim=True)

@@ -1,10 +1,6 @@
 """Greedy and sampled solutions on tensors. They draw the same numbers as the compiled decoder."""
 
 from collections.abc import Callable
-from functools import cache
-from importlib.util import find_spec
-from shutil import which
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,34 +10,14 @@ from torch.nn import functional
 from routebench.kernels.randomness import MULTIPLIERS, STEP
 from routebench.neural.decoding.config import STEP_PLACES, DecodeConfig
 from routebench.neural.decoding.tensors.state import DecodingState, InstanceData
-from routebench.neural.models.base import RoutingNetwork
-from routebench.neural.models.registry import load_class
 from routebench.problems import END
 
 # Asking whether all solutions are over makes the host wait for the device.
 _STEPS_BETWEEN_CHECKS = 16
-# A kernel holds a row over the nodes in registers.
-MAX_FUSED_NODES = 1024
-
-
-def rollout_for(
-    network: RoutingNetwork, data: InstanceData
-) -> Callable[..., tuple[Tensor, Tensor]]:
-    """The family's Triton kernel where it can run, or else `rollout`."""
-    fused, fits = network.architecture.family.gpu_rollout, data.use.shape[1] <= MAX_FUSED_NODES
-    return load_class(fused) if fused and fits and data.use.is_cuda and _has_triton() else rollout
-
-
-@cache
-def _has_triton() -> bool:
-    """It needs an Ampere card or later, and builds its launcher with a C compiler."""
-    is_recent = torch.cuda.get_device_capability() >= (8, 0)
-    return bool(is_recent and find_spec("triton") and (which("gcc") or which("clang")))
 
 
 def rollout(
-    network: RoutingNetwork,
-    encoded: Any,
+    logits_of: Callable[..., Tensor],
     data: InstanceData,
     config: DecodeConfig,
     streams: Tensor,
@@ -49,7 +25,7 @@ def rollout(
     steps: int,
 ) -> tuple[Tensor, Tensor]:
     """The moves of these samples by instance, sample and step, and their costs."""
-    state, moves, logits_of = DecodingState(data, len(samples)), [], network.stepwise(encoded)
+    state, moves = DecodingState(data, len(samples)), []
     numbers = torch.arange(samples.start, samples.stop, device=streams.device)
     for step in range(steps):
         observation = state.observation()

@@ -1,0 +1,1 @@
+"""Experiment files: reading them, finding their results, and archives for reviewers."""

@@ -1,1 +1,0 @@
-"""The attention model's decoder as one Triton kernel."""
