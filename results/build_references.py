@@ -34,6 +34,7 @@ RUNS = [
     ("cvrp", 20, f"{SEARCH}6000,seed=1", ALL),
     ("cvrp", 20, f"{SEARCH}30000,seed=2", ALL),
     ("cvrp", 50, f"{SEARCH}30000", ALL),
+    ("cvrp", 50, f"{SEARCH}120000,seed=1", ALL),
     ("cvrp", 100, f"{SEARCH}160000", ALL),
     ("cvrp", 100, f"{SEARCH}480000", ALL),
     ("sdvrp", 20, f"{SEARCH}8000", ALL),

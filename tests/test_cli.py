@@ -61,7 +61,14 @@ def test_planning_a_run_imports_neither_numba_nor_torch():
 def test_the_quick_preset_shows_learned_and_classical_rows():
     require("am-greedy")
     table = cli("run", "--problem", "cvrp", "--n", 20, "--limit", 3).stdout
-    for name in ("savings", "sweep", "ortools", "am-greedy", "am-sampling", "ruin-recreate"):
+    for name in (
+        "Clarke-Wright",
+        "Sweep",
+        "OR-Tools",
+        "AM (greedy",
+        "AM (sampling",
+        "Ruin-recreate",
+    ):
         assert f"\n{name}" in table
     exported = pd.read_csv(io.StringIO(cli("export").stdout))
     assert list(exported.columns[:9]) == (

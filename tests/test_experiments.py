@@ -28,7 +28,8 @@ import numpy as np
 
 def solve(instance, ckpt="", seed=0, time=None):
     tour = np.arctan2(*(instance.coords - 0.5).T).argsort()
-    return np.roll(tour, seed) if not ckpt else np.concatenate([tour[: int(ckpt)][::-1], tour[int(ckpt) :]])
+    cut = int(ckpt or 0)
+    return np.roll(np.concatenate([tour[:cut][::-1], tour[cut:]]), seed)
 """
 EXPERIMENT = """
 limit = 6
@@ -246,7 +247,7 @@ def test_the_example_compiles_at_five_and_a_half_inches(write):
     with chdir("paper"):
         runpy.run_path(Path("model.py").absolute())["train"](8)
     path = Path("paper/experiment.toml")
-    text = path.read_text().replace("0.002n", "0.0002n").replace("0.001n", "0.0002n")
+    text = path.read_text().replace("0.002n", "0.0002n").replace("0.001n", "0.0004n")
     path.write_text(
         text.replace("limit = 16", "limit = 2").replace(
             '"CVRPLIB X"\nby', '"CVRPLIB X"\nn = [100, 213, 218, 501]\nby'

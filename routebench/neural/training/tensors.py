@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from routebench.neural.decoding.config import DecodeConfig
-from routebench.neural.decoding.tensors.rollouts import rollout_for
+from routebench.neural.decoding.tensors.rollouts import rollout
 from routebench.neural.decoding.tensors.state import DecodingState, InstanceData
 from routebench.neural.models.attention import NodeEncoder
 from routebench.neural.models.base import Observation, RoutingNetwork
@@ -44,8 +44,8 @@ class TensorTraining:
     @torch.no_grad()
     def sample(self, encoded: Encoded, batch: Minibatch, config: DecodeConfig) -> Samples:
         words = torch.tensor(batch.streams.view(np.int64), device=batch.device)
-        rollout, steps = rollout_for(encoded.network, batch.data), batch.rules.most_steps()
-        moves, costs = rollout(*encoded, batch.data, config, words, range(config.size), steps)
+        logits_of, steps = encoded.network.stepwise(encoded.encoding), batch.rules.most_steps()
+        moves, costs = rollout(logits_of, batch.data, config, words, range(config.size), steps)
         return Samples(moves, costs).trimmed()
 
     def log_probs(
