@@ -9,7 +9,7 @@ from routebench.problems import Instances, Metric
 from .compiled import MOST_TABULATED
 
 _MOST_TABULATED_IF_SLOW = 1500
-_SIMPLE = Metric.EXACT, Metric.ROUNDED, Metric.CEILING
+_SIMPLE = Metric.EXACT, Metric.ROUNDED, Metric.CEILING, Metric.DIMACS
 _ROWS_AT_ONCE = 256
 
 

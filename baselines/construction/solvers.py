@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from routebench.common.errors import Skip
-from routebench.problems import CVRP, OP, TSP, Routes, Trait
-from routebench.solver.interface import ANY_GEOMETRY, require_positive
+from routebench.problems import CVRP, OP, TSP, VARIANTS, Routes, Trait
+from routebench.solver.interface import ANY_FLEET, ANY_GEOMETRY, require_positive
 
 from ..compiled import BestOfMany, Construction, preload_scipy
 
@@ -48,9 +48,23 @@ class FarthestInsertion(_Insertion):
     rule = "farthest"
 
 
+class SequentialInsertion(Construction[CVRP]):
+    """It gives no solution if its routes are more than the fleet."""
+
+    problems = ("cvrp", *VARIANTS)
+    handles = ANY_GEOMETRY | ANY_FLEET
+    max_n = 20_000
+    batched = False
+
+    def solve(self, instances: CVRP) -> Routes:
+        from .sequential_insertion import construct
+
+        return construct(instances)
+
+
 @dataclass(kw_only=True)
 class Savings(BestOfMany[CVRP]):
-    problems = ("cvrp",)
+    problems = ("cvrp", "vrpl")
     handles = ANY_GEOMETRY | {Trait.LENGTH_LIMIT}
 
     depth: int = 10

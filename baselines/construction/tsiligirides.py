@@ -7,7 +7,7 @@ proportion to the fourth power of that ratio.
 import numpy as np
 
 from routebench.common.arrays import Flags, Floats, Ints, Words
-from routebench.kernels.compiling import helper, kernel
+from routebench.kernels.compiling import allocating, helper, kernel
 from routebench.kernels.distances import Space, distance, distances_from, spaces
 from routebench.kernels.randomness import streams, uniform
 from routebench.kernels.selection import first_largest
@@ -83,7 +83,7 @@ def _best_of_samples(
     return routes
 
 
-@kernel
+@allocating
 def _rank_successors(space: Space, prize: Floats, margin: float) -> tuple[Ints, Floats, Floats]:
     """For each node: all nodes from best to worst, with their weights and distances."""
     nodes = len(prize)

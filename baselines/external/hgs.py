@@ -32,7 +32,7 @@ def import_hygese() -> Any:
 class HGS(Adapter[CVRP]):
     """After `iterations` without improvement it stops, or restarts if it has `time` left."""
 
-    problems = ("cvrp",)
+    problems = ("cvrp", "vrpl")
     handles = frozenset({Trait.NO_COORDINATES, Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT})
     max_n = 10_000
 

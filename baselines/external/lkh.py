@@ -11,21 +11,27 @@ import numpy as np
 
 from routebench.common.errors import NoSolution, Skip
 from routebench.formats.tsplib import numbered, tsplib_text
-from routebench.problems import CVRP, TSP, Instances, Routes, Trait
+from routebench.problems import CVRP, TSP, VRP, Instances, Routes, Trait
 from routebench.problems.routes import by_route, join_routes
 from routebench.solver.interface import ANY_GEOMETRY
 
 from .adapter import Adapter, find_program, installed, program_version
 from .lkh_library import WHEEL
 from .lkh_process import PROBLEM, run_lkh, through_package
-from .scaling import fleet_size, scaled_lengths, scaled_loads
-from .tsplib_input import as_matrix, distances_of, needs_matrix, refuse_large_matrix
+from .scaling import Scale, fleet_size, scaled_lengths, scaled_loads, scaled_times
+from .tsplib_input import (
+    MAX_MATRIX_NODES,
+    as_matrix,
+    distances_of,
+    needs_matrix,
+    refuse_large_matrix,
+)
 
 log = logging.getLogger(__name__)
 
 # LKH multiplies distances by 100 in 32 bits. In the unit square these give the paper's scales.
 _TOP, _CVRP_GRID = 1.5e7, 1.5e5
-_DIRECTED_TOP = 1e6
+_DIRECTED_TOP, _TIMES_TOP = 1e6, 1e5
 _ENDLESS = 10**9
 _MOST_IN_THE_WHEEL = 5100
 # For each pair of nodes, the budgets of which these ascents take about a quarter.
@@ -42,7 +48,7 @@ class LKH(Adapter[TSP | CVRP]):
     A `time` leaves room for one attempt only, which has an ample fleet.
     """
 
-    problems = ("tsp", "cvrp")
+    problems = ("tsp", "cvrp", "vrpl", "ovrp", "vrptw", "ovrptw")
     handles = ANY_GEOMETRY | {Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT}
     licence = "research and non-commercial use only"
 
@@ -65,6 +71,8 @@ class LKH(Adapter[TSP | CVRP]):
 
     def bind(self, instances: TSP | CVRP) -> Self:
         refuse_large_matrix(instances)
+        if _is_variant(instances) and instances.nodes > MAX_MATRIX_NODES:
+            raise Skip(f"on {instances.name} it is limited to {MAX_MATRIX_NODES:,} nodes")
         bound = self.changed()
         bound.is_large = _is_large(instances)
         if program := find_program("ROUTEBENCH_LKH", "LKH", "lkh"):
@@ -94,7 +102,8 @@ class LKH(Adapter[TSP | CVRP]):
         demand, capacity = scaled_loads(instance, 2**31 / (instance.nodes + 1))
         fewest = max(ceil(demand.sum() / capacity), 1)
         first = ample = fleet_size(instance, demand, capacity)
-        if not self.time and not instance.traits() & {Trait.FLEET_LIMIT, Trait.LENGTH_LIMIT}:
+        is_limited = instance.traits() & {Trait.FLEET_LIMIT, Trait.LENGTH_LIMIT}
+        if not self.time and not is_limited and not _is_variant(instance):
             first = min(fewest + self.spare, ample)
         # With one vehicle LKH solves a TSP, and ignores every limit.
         fleets = list(dict.fromkeys((max(first, 2), max(ample, 2))))
@@ -129,6 +138,7 @@ class LKH(Adapter[TSP | CVRP]):
             (folder / PROBLEM).write_text(problem)
             # Through the package, a matrix crashes LKH and a service time does not parse.
             plain = not needs_matrix(instance) and Trait.LENGTH_LIMIT not in instance.traits()
+            plain &= not _is_variant(instance)
             if self.program and "SPECIAL" in settings and plain and not self.time:
                 return through_package(self.program, folder, settings)
             return run_lkh(self.program, folder, settings, instance, deadline)
@@ -138,8 +148,14 @@ def _lkh_nodes(instances: TSP | CVRP) -> int:
     """LKH adds a node for each vehicle, and doubles them all if distances are asymmetric."""
     nodes = instances.nodes
     if isinstance(instances, CVRP):
-        nodes += min(int((2 * instances.demand.sum(axis=1) / instances.capacity).max()) + 3, nodes)
-    return nodes * (1 + (Trait.ASYMMETRIC in instances.traits()))
+        loads = (instances.demand.sum(axis=1) / instances.capacity).max()
+        nodes += nodes if _is_variant(instances) else min(int(2 * loads) + 3, nodes)
+    return nodes * (1 + (Trait.ASYMMETRIC in instances.traits() or _is_variant(instances)))
+
+
+def _is_variant(instance: Instances) -> bool:
+    """Whether it has open routes or windows, which LKH takes as an asymmetric matrix."""
+    return isinstance(instance, VRP) and (instance.is_open or instance.time_windows is not None)
 
 
 def _is_large(instance: Instances) -> bool:
@@ -150,7 +166,7 @@ def _is_large(instance: Instances) -> bool:
 def _candidate_settings(instance: Instances, seconds: float) -> dict[str, Any]:
     """LKH cannot be stopped while it chooses its candidate edges, so that has to fit the time."""
     per_pair, traits = seconds / instance.nodes**2, instance.traits()
-    is_plain = not traits & {Trait.ASYMMETRIC, Trait.LENGTH_LIMIT}
+    is_plain = not traits & {Trait.ASYMMETRIC, Trait.LENGTH_LIMIT} and not _is_variant(instance)
     # From savings, a short run ends better than from LKH's usual random walk.
     settings = {"INITIAL_TOUR_ALGORITHM": "CVRP"} if instance.has_depot and is_plain else {}
     if seconds == inf:
@@ -176,12 +192,20 @@ def _tsp_text(instance: TSP) -> str:
 
 def _cvrp_text(instance: CVRP, demand: np.ndarray, capacity: int) -> str:
     limits: dict[str, Any] = {"CAPACITY": capacity}
-    if instance.max_length is None:
+    kind = "ACVRP" if Trait.ASYMMETRIC in instance.traits() or _is_variant(instance) else "CVRP"
+    if isinstance(instance, VRP) and instance.time_windows is not None:
+        # LKH has one matrix for both, and travel times are in proportion to distances.
+        matrix, opens, closes, service = scaled_times(instance, _TIMES_TOP)
+        (headers, sections, _), kind = as_matrix(matrix, Scale(1)), "CVRPTW"
+        sections["TIME_WINDOW_SECTION"] = numbered(np.column_stack([opens, closes]))
+        sections["SERVICE_TIME_SECTION"] = numbered(service)
+    elif _is_variant(instance):
+        headers, sections, _ = as_matrix(*scaled_lengths(instance, _TIMES_TOP)[:2])
+    elif instance.max_length is None:
         headers, sections, _ = distances_of(instance, _DIRECTED_TOP, grid=_CVRP_GRID)
     else:
         lengths = scaled_lengths(instance, _DIRECTED_TOP)
         headers, sections, _ = as_matrix(lengths.matrix, lengths.scale)
         limits |= {"DISTANCE": lengths.limit, "SERVICE_TIME": lengths.service_time}
-    kind = "ACVRP" if Trait.ASYMMETRIC in instance.traits() else "CVRP"
     sections |= {"DEMAND_SECTION": numbered(demand), "DEPOT_SECTION": [1, -1]}
     return tsplib_text({"NAME": "problem", "TYPE": kind, **headers, **limits}, sections)

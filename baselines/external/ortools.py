@@ -6,13 +6,22 @@ from typing import Any
 import numpy as np
 
 from routebench.common.errors import NoSolution
-from routebench.problems import CVRP, OP, PCTSP, Instances, Routes, Trait
+from routebench.problems import CVRP, OP, PCTSP, VARIANTS, VRP, Instances, Routes, Trait
 from routebench.problems.routes import join_routes
-from routebench.solver.interface import ANY_GEOMETRY, Answer, Group
+from routebench.solver.interface import ANY_FLEET, ANY_GEOMETRY, Answer, Group
 from routebench.solver.slack import INTEGER_SLACK
 
 from .adapter import Adapter, Incumbents, seconds_until
-from .scaling import Lengths, Scale, fleet_size, scaled_lengths, scaled_loads
+from .scaling import (
+    Lengths,
+    Scale,
+    Wholes,
+    fleet_size,
+    out_of_order,
+    scaled_lengths,
+    scaled_loads,
+    scaled_times,
+)
 
 _TOP = 2e7
 _AMOUNT_TOP = 1e12
@@ -28,8 +37,8 @@ class ORTools(Adapter[Instances]):
     solutions), guided local search goes on from there.
     """
 
-    problems = ("tsp", "cvrp", "op", "pctsp")
-    handles = ANY_GEOMETRY | {Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT}
+    problems = ("tsp", "cvrp", "op", "pctsp", *VARIANTS)
+    handles = ANY_GEOMETRY | ANY_FLEET
     max_n = 5000
     licence = "Apache-2.0"
     package = "ortools"
@@ -55,8 +64,12 @@ class ORTools(Adapter[Instances]):
         manager = pywrapcp.RoutingIndexManager(instance.nodes, fleet, 0)
         model = pywrapcp.RoutingModel(manager)
         model.SetArcCostEvaluatorOfAllVehicles(model.RegisterTransitMatrix(lengths.matrix.tolist()))
-        if loads:
+        if isinstance(instance, VRP) and instance.backhaul is not None and loads:
+            _add_backhauls(model, manager, instance, *loads)
+        elif loads:
             model.AddVectorDimension(loads[0].tolist(), loads[1], True, "load")
+        if isinstance(instance, VRP) and instance.time_windows is not None:
+            _add_windows(model, manager, instance)
         if lengths.limit is not None:
             spans = lengths.matrix + lengths.service_time * (np.arange(instance.nodes) > 0)
             model.AddMatrixDimension(spans.tolist(), lengths.limit, True, "length")
@@ -86,10 +99,8 @@ class ORTools(Adapter[Instances]):
 
         settings, starts = pywrapcp.DefaultRoutingSearchParameters(), enums.FirstSolutionStrategy
         # Following the cheapest arc does not look ahead, and so runs into a limit and gets stuck.
-        limited = isinstance(instance, OP) or instance.traits() & {
-            Trait.LENGTH_LIMIT,
-            Trait.FLEET_LIMIT,
-        }
+        limits = instance.traits() & {Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT}
+        limited = limits or instance.name in ("op", *VARIANTS)
         settings.first_solution_strategy = (
             starts.LOCAL_CHEAPEST_INSERTION if limited else starts.PATH_CHEAPEST_ARC
         )
@@ -102,6 +113,26 @@ class ORTools(Adapter[Instances]):
         if self.iterations:
             settings.solution_limit = self.iterations
         return settings
+
+
+def _add_backhauls(model: Any, manager: Any, instance: VRP, amounts: Wholes, capacity: int) -> None:
+    picks = instance.pickups()[0] > 0
+    for name, own in ("load", ~picks), ("pickups", picks):
+        model.AddVectorDimension((amounts * own).tolist(), capacity, True, name)
+    starts = [model.Start(vehicle) for vehicle in range(model.vehicles())]
+    for node, wrong in enumerate(out_of_order(instance)):
+        targets = [manager.NodeToIndex(target) for target in np.flatnonzero(wrong).tolist()]
+        for index in [manager.NodeToIndex(node)] if node else starts:
+            model.NextVar(index).RemoveValues(targets)
+
+
+def _add_windows(model: Any, manager: Any, instance: VRP) -> None:
+    matrix, opens, closes, service = scaled_times(instance, _TOP)
+    transit, end = model.RegisterTransitMatrix((matrix + service[:, None]).tolist()), int(closes[0])
+    model.AddDimension(transit, end, end, True, "time")
+    clock = model.GetDimensionOrDie("time")
+    for node in range(1, instance.nodes):
+        clock.CumulVar(manager.NodeToIndex(node)).SetRange(int(opens[node]), int(closes[node]))
 
 
 def _require_prize(model: Any, instance: PCTSP) -> None:

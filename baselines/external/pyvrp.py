@@ -1,17 +1,19 @@
-"""PyVRP's iterated local search for CVRP (Wouda, Lan and Kool 2024)."""
+"""PyVRP's iterated local search for CVRP and its variants (Wouda, Lan and Kool 2024)."""
 
 import time as clock
 import warnings
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from routebench.common.errors import NoSolution
-from routebench.problems import CVRP, Routes, Trait
+from routebench.problems import CVRP, VARIANTS, VRP, Routes
 from routebench.problems.routes import join_routes
-from routebench.solver.interface import ANY_GEOMETRY, Answer
+from routebench.solver.interface import ANY_FLEET, ANY_GEOMETRY, Answer
 
 from .adapter import Adapter, Incumbents
-from .scaling import Lengths, fleet_size, scaled_lengths, scaled_loads
+from .scaling import Lengths, fleet_size, out_of_order, scaled_lengths, scaled_loads, scaled_times
 
 # Its penalty for a unit of excess is at most 100,000, which must outweigh any saving in length.
 _TOP, _LOAD_TOP = 4e4, 1e7
@@ -21,8 +23,8 @@ _INFEASIBLE = 2**63 - 1
 
 @dataclass(kw_only=True)
 class PyVRP(Adapter[CVRP]):
-    problems = ("cvrp",)
-    handles = ANY_GEOMETRY | {Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT}
+    problems = ("cvrp", *VARIANTS)
+    handles = ANY_GEOMETRY | ANY_FLEET
     max_n = 10_000
     package, extra = "pyvrp", "hgs"
 
@@ -49,35 +51,50 @@ class PyVRP(Adapter[CVRP]):
             stops.append(MaxIterations(self.iterations or _USUAL_ITERATIONS))
         with warnings.catch_warnings(action="ignore"):
             best = pyvrp.solve(
-                problem_data(instance, lengths),
+                problem_data(VRP.of(instance), lengths),
                 MultipleCriteria(stops),
                 self.seed,
                 collect_stats=False,
             ).best
-        if not best.is_feasible():
+        if not best.is_feasible() or best.distance() >= pyvrp.constants.MAX_VALUE:
             raise NoSolution("PyVRP found no solution within the limits")
         routes = [[stop.idx + 1 for stop in route if stop.is_client()] for route in best.routes()]
         return Answer(Routes.from_lists([join_routes(routes)]), trace=[list(trace)])
 
 
-def problem_data(instance: CVRP, lengths: Lengths) -> Any:
+def problem_data(instance: VRP, lengths: Lengths) -> Any:
     import pyvrp
 
-    demand, capacity = scaled_loads(instance, _LOAD_TOP)
-    limit: dict[str, Any] = {} if lengths.limit is None else {"shift_duration": lengths.limit}
+    amounts, capacity = scaled_loads(instance, _LOAD_TOP)
     matrix: Any = lengths.matrix
+    durations, limits = 0 * matrix, dict[str, Any]()
+    fields = {"delivery": amounts[:, None]}
+    if instance.backhaul is not None:
+        picks = instance.backhaul[0, :, None] > 0
+        fields = {"delivery": amounts[:, None] * ~picks, "pickup": amounts[:, None] * picks}
+    if instance.time_windows is not None:
+        durations, opens, closes, service = scaled_times(instance, _TOP)
+        fields |= {"tw_early": opens, "tw_late": closes, "service_duration": service}
+        limits["tw_late"] = int(closes[0])
+    if lengths.limit is not None and instance.name == "cvrp":  # There, service counts.
+        durations, limits["shift_duration"] = matrix, lengths.limit
+        fields["service_duration"] = np.full(instance.nodes, lengths.service_time)
+    elif lengths.limit is not None:
+        limits["max_distance"] = lengths.limit
+    if instance.backhaul is not None:  # As PyVRP's own reader does.
+        matrix = np.where(out_of_order(instance), pyvrp.constants.MAX_VALUE, matrix)
     points = [(0, 0)] * instance.nodes if instance.coords is None else instance.plane()[0].tolist()
     clients = [
-        pyvrp.Client(node, delivery=[amount], service_duration=lengths.service_time)
-        for node, amount in enumerate(demand.tolist()[1:], 1)
+        pyvrp.Client(node, **{name: values[node].tolist() for name, values in fields.items()})
+        for node in range(1, instance.nodes)
     ]
     return pyvrp.ProblemData(
         locations=[pyvrp.Location(*point) for point in points],
         clients=clients,
         depots=[pyvrp.Depot(0)],
         vehicle_types=[
-            pyvrp.VehicleType(fleet_size(instance, demand, capacity), [capacity], **limit)
+            pyvrp.VehicleType(fleet_size(instance, amounts, capacity), [capacity], **limits)
         ],
         distance_matrices=[matrix],
-        duration_matrices=[matrix * bool(limit)],
+        duration_matrices=[durations],
     )

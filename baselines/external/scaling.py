@@ -4,21 +4,24 @@ The scale follows from the instance and the solver's range. Rounding never admit
 the checker would refuse: lengths and demands go up, and limits down.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from routebench.common.arrays import Floats
-from routebench.problems import OP, TSP, Instances
+from routebench.common.arrays import Flags, Floats
+from routebench.problems import OP, TSP, VRP, Instances
 from routebench.problems.deliveries import Deliveries
 from routebench.solver.slack import INTEGER_SLACK
+
+from ..search.markers import with_modest_markers
 
 Wholes = NDArray[np.int64]
 
 # 0.07 * 100 is 7.000000000000001, which must not be rounded up to 8.
 _NOISE = 1e-13
+_MOST_LEGS = 1000
 
 
 @dataclass(frozen=True)
@@ -73,11 +76,52 @@ def scaled_lengths(instance: Instances, top: float) -> Lengths:
     return Lengths(scale.up(matrix), scale, scale.down(roomy), scale.up(service))
 
 
+class Times(NamedTuple):
+    """From the depot's opening on. The depot of open routes closes after any route's end."""
+
+    matrix: Wholes
+    opens: Wholes
+    closes: Wholes
+    service: Wholes
+
+
+def scaled_times(instance: VRP, top: float) -> Times:
+    nodes = np.arange(instance.nodes)
+    opens, closes = np.maximum(instance.windows()[0] - instance.windows()[0, 0, 0], 0).T
+    matrix = np.array([instance.duration(node, nodes)[0] for node in nodes])
+    matrix[:, 0] *= not instance.is_open
+    service = instance.services()[0]
+    # An arc that takes longer than any window stays open is as good as missing.
+    matrix = np.minimum(matrix, np.ceil(2 * closes.max()) if closes.max() >= 1 else np.inf)
+    closes = np.minimum(closes, np.ceil(opens.max() + service.sum() + matrix.max(axis=0).sum()))
+    largest = max(np.median(matrix.max(axis=1)), service.max(), closes.max() / _MOST_LEGS)
+    values = np.concatenate([matrix.ravel(), opens, closes, service])
+    scale = Scale.fitting(largest, top, whole=bool((values == np.trunc(values)).all()))
+    ends = scale.down(closes if scale.exact else closes * (1 + INTEGER_SLACK))
+    if instance.is_open:
+        ends[0] = ends.max() + scale.up(service.max())
+    # A window that is narrower than a unit opens early, and its service makes up for that.
+    starts = np.minimum(scale.up(opens), ends)
+    return Times(scale.up(matrix), starts, ends, scale.up(service) + scale.up(opens) - starts)
+
+
+def out_of_order(instance: VRP) -> Flags:
+    """The arcs that backhauls rule out, by origin and target."""
+    picks = instance.pickups()[0] > 0
+    wrong = picks[:, None] & ~picks
+    wrong[:, 0], wrong[0] = False, picks & (instance.linehaul_required is not None)
+    return np.asarray(wrong)
+
+
 def useful_distances(instance: Instances) -> Floats:
     """The matrix, without the huge entries for missing roads, which would crush the rest."""
     matrix: Floats = instance.distance_matrix()[0]
+    if isinstance(instance, VRP) and instance.is_open:
+        matrix[:, 0] = 0
     if instance.matrix is None:
         return matrix
+    if isinstance(instance, VRP) and instance.name != "cvrp":  # Any road may be the only way.
+        return np.asarray(with_modest_markers(replace(instance, matrix=matrix[None])).geometry[0])
     if not isinstance(instance, TSP):
         return np.minimum(matrix, 2 * (matrix[0].sum() + matrix[:, 0].sum()) or np.inf)
     from ..construction.insertion import construct
@@ -87,8 +131,8 @@ def useful_distances(instance: Instances) -> Floats:
 
 
 def scaled_loads(instance: Deliveries, top: float) -> tuple[Wholes, int]:
-    """Demands and capacity."""
-    demand = instance.demand[0]
+    """Demands, or for backhauls their pickups, and the capacity."""
+    demand = instance.demand[0] + (instance.pickups()[0] if isinstance(instance, VRP) else 0)
     capacity = min(instance.capacity[0], demand.sum()) or 1.0
     if not instance.load_slack()[0] and capacity < 2**62:
         common = (
@@ -104,7 +148,7 @@ def fleet_size(instance: Deliveries, demand: Wholes, capacity: int) -> int:
     """The instance's own fleet, or else one that is certain to suffice, and not much larger."""
     if instance.vehicles is not None:
         return int(min(instance.vehicles[0], instance.n))
-    if instance.max_length is not None:
+    if instance.max_length is not None or instance.name not in ("cvrp", "sdvrp"):
         return instance.n
     room = np.full(instance.n, capacity)
     for amount in np.sort(demand)[::-1]:  # First fit, decreasing.

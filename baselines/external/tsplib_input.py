@@ -32,7 +32,7 @@ def as_matrix(matrix: Wholes, scale: Scale) -> Distances:
 
 
 def needs_matrix(instance: Instances) -> bool:
-    return instance.metric in (Metric.MATRIX, Metric.SPHERE)
+    return instance.metric in (Metric.MATRIX, Metric.SPHERE, Metric.DIMACS)
 
 
 def refuse_large_matrix(instance: Instances) -> None:

@@ -8,7 +8,7 @@ the original takes the first that fits.
 import numpy as np
 
 from routebench.common.arrays import Floats, Ints, Words
-from routebench.kernels.compiling import helper, kernel
+from routebench.kernels.compiling import allocating, helper, kernel
 from routebench.kernels.distances import Space
 from routebench.kernels.randomness import below, streams, uniform
 from routebench.problems import END, OP, Metric, Routes
@@ -64,7 +64,7 @@ def _breed(ranked: Floats, child: Floats, rng: Words) -> None:
             child[node] += _MUTATION_SPREAD * _normal(rng)
 
 
-@kernel
+@allocating
 def _decode(lengths: Floats, prize: Floats, limit: float, keys: Floats, best: Ints) -> float:
     space, tour = Space(Metric.MATRIX.value, lengths), np.zeros(len(prize), np.int32)
     order = np.argsort(keys[1:]) + 1

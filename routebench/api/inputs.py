@@ -9,7 +9,7 @@ from routebench.datasets.files import Files
 from routebench.datasets.generated import InstanceSet
 from routebench.datasets.named import NamedSet
 from routebench.formats.instances import write_instances
-from routebench.problems import Batch
+from routebench.problems import PROBLEMS, Batch
 from routebench.problems.batch import SET_SIZE
 
 Input = InstanceSet | NamedSet | Files | Batch
@@ -27,7 +27,8 @@ def datasets_of(inputs: Inputs, limit: int | None, set_size: int) -> list[Datase
     datasets = []
     for given in listed(inputs):
         if isinstance(given, InstanceSet):
-            datasets.append(Dataset.generated(given, limit or set_size))
+            usual = min(set_size, PROBLEMS[given.problem].set_size)
+            datasets.append(Dataset.generated(given, limit or usual))
         elif isinstance(given, NamedSet | Files):
             datasets += given.datasets(limit)
         else:

@@ -24,6 +24,12 @@ log = logging.getLogger(__name__)
 
 _TRIAL_SECONDS = 60.0
 
+_DISTANCES = {
+    "tsplib": "whole, as each file's header says",
+    "exact": "not rounded",
+    "dimacs": "cut to one decimal",
+}
+
 
 @dataclass(frozen=True)
 class SolverInfo:
@@ -93,7 +99,7 @@ def _describe(definition: catalogue.Definition) -> SetInfo:
         len(members),
         members[0].n,
         members[-1].n,
-        "not rounded" if definition.distances == "exact" else "whole, as each file's header says",
+        _DISTANCES[definition.distances],
         reference or "none",
         float(values.mean()),
         float(published.mean()),

@@ -17,9 +17,16 @@ from routebench.common.files import require_writable, write_text
 from routebench.common.status import LAST_GOOD, Status
 from routebench.datasets.recognition import read_recognised
 from routebench.formats.answers import as_text, described
-from routebench.formats.judging import Finding, in_labels, judge
+from routebench.formats.judging import Finding, judge
 from routebench.formats.known import TABLE_NAMES, objective_to_keep
-from routebench.formats.loaded import Loaded, NodeId, ReadOptions, matrix_beside, numbered_from_zero
+from routebench.formats.loaded import (
+    Loaded,
+    NodeId,
+    ReadOptions,
+    in_labels,
+    matrix_beside,
+    numbered_from_zero,
+)
 from routebench.problems import SCALARS, Batch, Solutions
 
 if TYPE_CHECKING:
@@ -52,6 +59,11 @@ class Solution:
     @property
     def quantities(self) -> list[list[float]] | None:
         return self._described.get("quantities")
+
+    @property
+    def arrivals(self) -> list[list[float | str]] | None:
+        """With time windows: when each stop is reached, in the form of the file's own times."""
+        return self._described.get("arrivals")
 
     @property
     def placements(self) -> list[dict[str, Any]] | None:
@@ -126,8 +138,8 @@ def solve(
             to them, and ruin-recreate then gives the best that it has, as it does on Ctrl-C.
         device: Where a model runs: `auto`, `cpu`, `cuda` or `cuda:N`.
         outputs: Files that the solution is meant for, so that a refusal comes before the work.
-        options: What the file does not say: `problem`, `distances`, `matrix`, `capacity`,
-            `max_length`, `vehicles`, `min_prize` and `max_offset`.
+        options: What the file does not say: `problem`, `distances`, `matrix`, `durations`,
+            `speed`, `capacity`, `max_length`, `vehicles`, `min_prize` and `max_offset`.
     """
     # Imported here, so that `check` does without them.
     from routebench.datasets.dataset import Dataset
@@ -173,7 +185,7 @@ def solve(
         objective=row["objective"] if row["status"] <= LAST_GOOD else None,
         solver=job.spec.label(),
         seconds=row["seconds"],
-        message=row["message"] and in_labels(row["message"], loaded.ids),
+        message=row["message"] and in_labels(row["message"], loaded.ids, is_clock=loaded.is_clock),
         bound=row["bound"] if np.isfinite(row["bound"]) else None,
         file=loaded,
         found=loaded.instances.form.single(row),
@@ -197,7 +209,13 @@ def check(instance: str | Path, solution: str | Path, **options: Any) -> Finding
 
 def _inputs(path: Path, options: ReadOptions, spec: "Spec") -> list[Path]:
     named = (v for v in spec.solver.parameters().values() if isinstance(v, str | os.PathLike))
-    possible = [options.matrix, matrix_beside(path), spec.file and spec.file.path, *named]
+    possible = [
+        options.matrix,
+        options.durations,
+        matrix_beside(path),
+        spec.file and spec.file.path,
+        *named,
+    ]
     possible += map(path.with_name, TABLE_NAMES)
     return [path, *(Path(each) for each in possible if each and os.path.isfile(each))]  # noqa: PTH113
 

@@ -39,7 +39,12 @@ def solve(file: Path, as_json: bool, output: Path | None, plot: Path | None, **c
         image_format(plot)
     solution = solve(file, outputs=[path for path in (output, plot) if path], **chosen)
     failure = _write(solution, output, plot)
-    routes = [f"route {k}: {' '.join(map(str, r))}" for k, r in enumerate(solution.routes, 1)]
+    routes = []
+    for k, route in enumerate(solution.routes):
+        routes.append(f"route {k + 1}: {' '.join(map(str, route))}")
+        if solution.arrivals:
+            times = (t if isinstance(t, str) else f"{t:.6g}" for t in solution.arrivals[k])
+            routes.append(f"  arrivals: {' '.join(times)}")
     boxes = [
         f"box {name}: " + " ".join(f"{key}={value:.12g}" for key, value in numbers)
         for (_, name), *numbers in map(dict.items, solution.placements or ())
@@ -88,7 +93,9 @@ def check(**chosen: Any) -> int:
 
 @click.command()
 @options.sets
-@click.option("--limit", type=int, metavar="K", help="[default: 10,000 for .npz and .pkl, else 1]")
+@click.option(
+    "--limit", type=int, metavar="K", help="[default: the whole set for .npz and .pkl, else 1]"
+)
 @click.option(
     "-o",
     "--output",
@@ -101,11 +108,11 @@ def generate(output: Path, limit: int | None, **chosen: Any) -> None:
     from routebench.api.inputs import generate
     from routebench.common.files import require_writable
     from routebench.datasets.generated import InstanceSet
-    from routebench.problems.batch import SET_SIZE
+    from routebench.problems import PROBLEMS
 
     instances, *others = options.take_inputs(chosen)
     if others or not isinstance(instances, InstanceSet):
         raise InputError("generate takes one set: one problem, one size and one of each option")
     require_writable(output)
-    usual = SET_SIZE if output.suffix.lower() in (".npz", ".pkl") else 1
+    usual = PROBLEMS[instances.problem].set_size if output.suffix.lower() in (".npz", ".pkl") else 1
     generate(instances, output, usual if limit is None else limit)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from routebench.common.defaults import RESULTS, TEST_SEED
-from routebench.common.errors import InputError, unknown
+from routebench.common.errors import InputError
 from routebench.common.values import SIZE_RANGE, parse_sizes
 
 if TYPE_CHECKING:
@@ -24,7 +24,17 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 FILE = click.Path(dir_okay=False, path_type=Path)
 _FORMS = {".tex": "latex", ".md": "markdown", ".csv": "csv"}
 _SET_OPTIONS = "seed", "layout", "prizes", "bin"
-_FILE_OPTIONS = "distances", "matrix", "max_length", "vehicles", "min_prize", "max_offset", "known"
+_FILE_OPTIONS = (
+    "distances",
+    "matrix",
+    "durations",
+    "speed",
+    "max_length",
+    "vehicles",
+    "min_prize",
+    "max_offset",
+    "known",
+)
 
 
 def together(*options: Decorator) -> Decorator:
@@ -57,7 +67,8 @@ sizes = together(
         "--problem",
         multiple=True,
         metavar="P",
-        help="tsp, cvrp, sdvrp, op, pctsp, spctsp, pack2d, pack3d or all. Repeats.",
+        help="tsp, cvrp, sdvrp, op, pctsp, spctsp, pack2d, pack3d, or all of these; one of the "
+        "VRP variants, such as vrptw or ovrpbl, or `variants` for all 15. Repeats.",
     ),
     click.option(
         "--n",
@@ -94,9 +105,13 @@ sets = together(
 )
 reading = together(
     click.option(
-        "--distances", metavar="tsplib|exact", help="Round distances as TSPLIB does, or not."
+        "--distances",
+        metavar="tsplib|exact|dimacs",
+        help="Round distances as TSPLIB does, or not, or cut them to one decimal.",
     ),
     click.option("--matrix", type=FILE, help="A CSV of road distances, for a CSV of stops."),
+    click.option("--durations", type=FILE, help="A CSV of travel minutes, for time windows."),
+    click.option("--speed", type=float, help="Distance an hour, for time windows in minutes."),
     click.option("--max-length", type=float, help="The longest that a route may be."),
     click.option("--vehicles", type=int, help="The size of the fleet.  [default: unlimited]"),
     click.option("--min-prize", type=float, help="The prize that PCTSP must collect."),
@@ -236,7 +251,7 @@ def take_selection(options: dict[str, Any]) -> "Selection":
 
     problems, ns = options.pop("problem"), options.pop("n")
     return Selection(
-        _problems(problems),
+        () if "all" in problems else _problems(problems),
         () if "all" in ns else parse_sizes(ns),
         options.pop("solver", ()),
         options.pop("seed"),
@@ -251,9 +266,6 @@ def _take(options: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
 
 
 def _problems(given: Sequence[str]) -> list[Any]:
-    from routebench.problems import PROBLEMS
+    from routebench.problems import named_problems
 
-    names = [name.strip().lower() for text in given for name in text.split(",")]
-    if strangers := [name for name in names if name not in (*PROBLEMS, "all")]:
-        raise unknown("problem", strangers[0], PROBLEMS)
-    return list(PROBLEMS if "all" in names else dict.fromkeys(names))
+    return named_problems(name.strip().lower() for text in given for name in text.split(","))

@@ -18,7 +18,7 @@ FOLDER = Path(str(files("routebench.data") / "sets"))
 
 @dataclass(frozen=True, kw_only=True)
 class Definition:
-    """A set is the `files` of a repository, or follows the `recipe` of Kool et al."""
+    """A set is the `files` of a repository, or follows a `recipe`: Kool's, or RouteFinder's."""
 
     name: str
     problem: str
@@ -29,6 +29,7 @@ class Definition:
     files: str = ""
     without: Sequence[str] = ()
     recipe: dict[str, int] | None = None
+    is_routefinder: bool = False
     # Where its instances' published values come from, if they have any.
     published: str = ""
     is_optimal: bool = False

@@ -106,8 +106,9 @@ class Files:
         return datasets
 
     def _listing(self, problem: str, path: Path, *, is_folder: bool) -> Listing:
-        matrix = self.options.matrix and portable(Path(self.options.matrix).resolve())
-        options = vars(self.options) | {"problem": None, "matrix": matrix}
+        options: dict[str, Any] = vars(self.options) | {"problem": None}
+        for name in ("matrix", "durations"):
+            options[name] = options[name] and portable(Path(options[name]).resolve())
         return Listing(
             problem,
             path.name,
@@ -163,7 +164,8 @@ class Files:
 
     def _files(self) -> Iterator[tuple[Path, bool]]:
         """Each file, and whether it was named itself."""
-        aside = {Path(path).resolve() for path in (self.known, self.options.matrix) if path}
+        others = self.known, self.options.matrix, self.options.durations
+        aside = {Path(path).resolve() for path in others if path}
         seen = set()
         for path in self.paths:
             named = not path.is_dir()

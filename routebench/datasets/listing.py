@@ -91,10 +91,12 @@ class Listing:
         named, every = {file.name: file for file in (*past, *self.files)}, self
         if len(named) > len(self.files):
             every = replace(self, files=[named[name] for name in sorted(named)])
-        paths, matrix = every.paths(), self.place().matrix
-        if not any(map(os.path.exists, paths)) or (matrix and not matrix.exists()):
+        paths = every.paths()
+        tables: Any = {key: self._located(self.options.get(key)) for key in ("matrix", "durations")}
+        is_gone = any(table and not table.exists() for table in tables.values())
+        if is_gone or not any(map(os.path.exists, paths)):
             return self
-        options = replace(ReadOptions(**self.options), problem=self.problem, matrix=matrix)
+        options = replace(ReadOptions(**self.options), problem=self.problem, **tables)
         files = map(partial(_reread, options=options), every.files, paths)
         return replace(self, files=[file for file in files if file])
 
@@ -121,7 +123,7 @@ def name_checksums(names: NDArray[np.str_]) -> Words:
 
 def stamp_of(path: Path, options: ReadOptions) -> str:
     """What tells, without reading them, that a file and its matrix have not changed."""
-    paths: Sequence[Any] = path, options.matrix or matrix_beside(path)
+    paths: Sequence[Any] = path, options.matrix or matrix_beside(path), options.durations
     states = (Path(each).stat() for each in paths if each)
     return " ".join(f"{s.st_size}:{s.st_mtime_ns}:{s.st_ctime_ns}" for s in states)
 

@@ -15,6 +15,7 @@ from routebench.formats.instances import read_instances
 from routebench.formats.loaded import Loaded, ReadOptions, numbered_from_zero
 from routebench.problems import ROUTING, Batch, Routes
 from routebench.problems.generators import Draw
+from routebench.problems.variants import Preset
 
 
 class NamedSet:
@@ -82,7 +83,8 @@ def by_recipe(definition: Definition) -> Loaded[Batch]:
     assert definition.recipe
     count, n, seed, capacity = (definition.recipe[k] for k in ("count", "n", "seed", "capacity"))
     draw = Draw(np.random.RandomState(seed), count, n, capacity=capacity)
-    return numbered_from_zero(ROUTING[definition.problem].generate(draw))
+    kind = Preset if definition.is_routefinder else ROUTING[definition.problem]
+    return numbered_from_zero(kind.generate(draw))
 
 
 def _by_file(chosen: Sequence[Member]) -> Iterator[tuple[str, list[Member]]]:

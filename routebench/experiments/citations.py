@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from routebench.datasets.catalogue import citations, definitions
+from routebench.problems import PACKING, VARIANTS
 from routebench.reporting.view import Block
 
 _BY_SOLVER = {
@@ -12,6 +13,7 @@ _BY_SOLVER = {
     "am-multistart": ["kool2019attention", "kwon2020pomo"],
     "pointer": ["vinyals2015pointer"],
     "savings": ["clarke1964scheduling"],
+    "insertion": ["solomon1987algorithms"],
     "sweep": ["gillett1974heuristic"],
     "christofides": ["christofides1976worst"],
     "tsiligirides": ["tsiligirides1984heuristic"],
@@ -31,6 +33,8 @@ _BY_SOLVER = {
     **dict.fromkeys(("r2", "mcts", "lego"), ("laterre2018ranked",)),
     "skyline": ["burke2004new"],
 }
+_BY_PROBLEM = dict.fromkeys(PACKING, "laterre2018ranked")
+_BY_PROBLEM |= dict.fromkeys(VARIANTS, "berto2024routefinder")
 _BY_LAYOUT = {
     "gaussian-mixture": "zhou2023towards",
     "explosion": "fang2024invit",
@@ -44,9 +48,7 @@ def bibtex(blocks: Iterable[Block]) -> str:
     for block in blocks:
         source = block.source
         if source.is_generated:
-            keys.append(
-                "laterre2018ranked" if source.problem.startswith("pack") else "kool2019attention"
-            )
+            keys.append(_BY_PROBLEM.get(source.problem, "kool2019attention"))
             keys += [key for name, key in _BY_LAYOUT.items() if f"layout={name}" in source.variant]
         elif source.variant in definitions():
             keys.append(definitions()[source.variant].citation)

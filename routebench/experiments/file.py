@@ -38,7 +38,7 @@ _GENERATED: _Types = {
 }
 _FILES: _Types = {
     **{f.name: _NUMBER for f in fields(ReadOptions)},
-    **dict.fromkeys(("problem", "distances", "matrix", "known"), (str,)),
+    **dict.fromkeys(("problem", "distances", "matrix", "durations", "known"), (str,)),
     "files": (str, list),
 }
 _METHOD: _Types = {

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from routebench.formats.instances import SHEET_SUFFIXES
-from routebench.formats.loaded import Loaded
+from routebench.formats.loaded import Loaded, arrival_times
 from routebench.formats.packings import packing_text, records
 from routebench.formats.solutions import solution_text
 from routebench.problems import Placements, Routes
@@ -21,8 +21,12 @@ def described(found: Any, loaded: Loaded[Any]) -> dict[str, Any]:
 @described.register
 def _(found: Routes, loaded: Loaded[Any]) -> dict[str, Any]:
     visits, has_depot = found.to_lists()[0], loaded.instances.has_depot
-    lists = {"routes": [loaded.ids[node] for node in visits]}
+    lists: dict[str, Any] = {"routes": [loaded.ids[node] for node in visits]}
     lists |= {} if found.quantities is None else {"quantities": found.quantities[0].tolist()}
+    if (arrivals := arrival_times(loaded, found)) is not None:
+        lists["arrivals"] = (
+            [loaded.time(time) for time in arrivals] if loaded.is_clock else arrivals
+        )
     cut = {name: by_route(values, visits, has_depot) for name, values in lists.items()}
     return cut | ({"depot": loaded.ids[0]} if has_depot else {})
 

@@ -20,11 +20,12 @@ from routebench.formats.loaded import (
     ReadOptions,
     UnknownFormat,
     build,
+    delivery_problem,
     numbered_from_zero,
     packings,
     unhandled,
 )
-from routebench.problems import ROUTING, SCALARS, Batch, Instances
+from routebench.problems import ROUTING, SCALARS, VARIANTS, VRP, Batch, Instances
 from routebench.problems.generators import with_depot
 from routebench.problems.op import distance_prizes
 
@@ -39,14 +40,8 @@ _RECORDS = {
 }
 _OUR_NAMES = {"deterministic_prize": "prize", "stochastic_prize": "sealed_prize"}
 _POMO_NAMES = {"depot_xy": "depot", "node_xy": "locs", "node_demand": "demand"}
-# RouteFinder's arrays, with what they ask for unless they hold this value only.
-_ROUTEFINDER_OPTIONS: dict[str, tuple[str, Any]] = {
-    "demand_backhaul": ("backhauls", 0),
-    "open_route": ("open routes", 0),
-    "time_windows": ("time windows", (0, np.inf)),
-}
-# Without those, these change nothing.
-_ROUTEFINDER_ASIDE = "service_time", "speed", "backhaul_class"
+# The depot of MVMoE's instances closes then.
+_MVMOE_HORIZON = 3.0
 _MAX_WHOLE_CAPACITY = 2000
 
 
@@ -132,53 +127,83 @@ def _from_named(path: Path, arrays: dict[str, Floats], options: ReadOptions) -> 
         strange = set(arrays).difference(*_RECORDS.values())
         what = f"routebench does not handle {min(strange)}" if strange else "an array is missing"
         raise InputError(f"it holds {', '.join(sorted(arrays))}: {what}")
-    _refuse_open_routes(path, options)
+    if "cvrp" in fitting and (_is_named_open(path, options) or options.problem in VARIANTS):
+        return _from_mvmoe(path, [arrays[name] for name in _RECORDS["cvrp"]], options)
     return _from_arrays(options.choose_problem(*_by_name(path, fitting)), arrays, options)
 
 
 def _from_routefinder(arrays: dict[str, Floats], options: ReadOptions) -> Loaded[Instances]:
     """Its `locs` start with the depot, and its demands are shares of `vehicle_capacity`."""
-    for name, (constraint, neutral) in _ROUTEFINDER_OPTIONS.items():
-        values = arrays.pop(name, np.array(neutral))
-        if (
-            values.size % np.size(neutral)
-            or (values.reshape(-1, np.size(neutral)) != neutral).any()
-        ):
-            raise unhandled(f"{constraint} ({name})")
+    if (arrays.pop("num_depots", np.ones(1)) != 1).any():
+        raise unhandled("several depots (num_depots)")
     locs, demand = arrays.pop("locs"), arrays.pop("demand_linehaul")
     if locs.ndim != 3 or demand.ndim != 2:
         raise InputError("locs are by instance, node and axis, and demands by instance and node")
+    more, is_open = dict[str, Floats](), arrays.pop("open_route", np.zeros(1))
+    if is_open.any() and not is_open.all():
+        raise InputError("only some of its instances have open routes; save each kind apart")
+    is_mixed = (arrays.pop("backhaul_class", np.ones(1)) != 1).any()
+    if (pickups := arrays.pop("demand_backhaul", np.zeros(1))).any():
+        if is_mixed or pickups.shape != demand.shape or (pickups * demand).any():
+            raise unhandled("pickups among the deliveries (demand_backhaul, backhaul_class)")
+        demand = demand - pickups
     if demand.shape[1] == locs.shape[1] and not demand[:, 0].any():
         demand = demand[:, 1:]
     ours = {"depot": locs[:, 0], "locs": locs[:, 1:], "demand": demand}
     ours["capacity"] = arrays.pop("vehicle_capacity", np.ones(1))
-    if (ours["capacity"] == 1).all() and demand.max(initial=0) <= 1:
-        ours["capacity"] = arrays.get("capacity_original", ours["capacity"])
-        ours["demand"] = _whole_if_nearly(demand * ours["capacity"].reshape(-1, 1))
+    original = arrays.pop("capacity_original", ours["capacity"])
+    if (ours["capacity"] == 1).all() and np.abs(demand).max(initial=0) <= 1:
+        ours["capacity"] = original
+        ours["demand"] = _whole_if_nearly(demand * original.reshape(-1, 1))
     if np.isfinite(limit := arrays.pop("distance_limit", np.array(np.inf))).any():
         # Where only some have a limit, no route of the others is this long.
         ours["max_length"] = np.minimum(limit, 4 * locs.shape[1] * np.ptp(locs))
-    if strange := arrays.keys() - {"capacity_original", *_ROUTEFINDER_ASIDE}:
-        raise InputError(f"routebench does not handle its array {min(strange)}")
-    return _from_arrays(options.choose_problem("cvrp", "sdvrp"), ours, options)
+    windows, speed = arrays.pop("time_windows", np.zeros(1)), arrays.pop("speed", np.ones(1))
+    service = arrays.pop("service_time", np.zeros(locs.shape[:2]))
+    if ((windows > 0) & (windows < np.inf)).any():
+        if windows.shape != locs.shape or service.shape != locs.shape[:2] or not speed.all():
+            raise InputError("time_windows and service_time need a row for each node, and a speed")
+        more = {"time_windows": windows, "service_duration": service}
+        ours |= {"pace": 1 / speed} if (speed != 1).any() else {}
+    if arrays:
+        raise InputError(f"routebench does not handle its array {min(arrays)}")
+    return _from_variant(ours, more, options, is_open=bool(is_open.any()))
+
+
+def _from_variant(
+    arrays: dict[str, Floats], more: dict[str, Floats], options: ReadOptions, *, is_open: bool
+) -> Loaded[Instances]:
+    """A negative demand is a pickup. `more` has arrays that include the depot."""
+    fields = [*arrays, *more, *["backhaul"] * bool((arrays["demand"] < 0).any())]
+    usual = "vrpl" if "max_length" in arrays else "cvrp", "cvrp", "sdvrp"
+    problem = delivery_problem(fields, options, *usual, is_open=is_open)
+    return _from_arrays(problem, arrays, options, more)
+
+
+def _from_mvmoe(path: Path, columns: list[Floats], options: ReadOptions) -> Loaded[Instances]:
+    """After the fields of CVRP come any length limit, and any service times and windows."""
+    if (columns[2] < 0).any():
+        raise unhandled("MVMoE's backhauls (negative demands), whose goods go on to others")
+    arrays, more = dict(zip((*_RECORDS["cvrp"], "max_length"), columns, strict=False)), {}
+    if len(columns) == 7:
+        del arrays["max_length"]
+    if len(columns) > 6:
+        if len({column.shape for column in (columns[2], *columns[-3:])}) > 1:
+            raise InputError("its service times and windows are not one for each customer")
+        service, opens, closes = (with_depot(x.reshape(len(x), -1)) for x in columns[-3:])
+        closes[:, 0] = _MVMOE_HORIZON
+        more = {"time_windows": np.dstack([opens, closes]), "service_duration": service}
+    return _from_variant(arrays, more, options, is_open=_is_named_open(path, options))
 
 
 def _from_records(path: Path, columns: list[Floats], options: ReadOptions) -> Loaded[Instances]:
     """The fields of Kool et al., or MVMoE's, which go on after those of CVRP."""
-    _refuse_open_routes(path, options)
-    starts_as_cvrp = len(columns) > 3 and prod(columns[3].shape[1:]) == 1
-    if starts_as_cvrp and (columns[2] < 0).any():
-        raise unhandled("backhauls (negative demands)")
-    if starts_as_cvrp and len(columns) in (7, 8):
-        raise unhandled("time windows")
-    # With one customer, PCTSP's five fields have the same shapes.
-    if (
-        starts_as_cvrp
-        and len(columns) == 5
-        and (columns[3].ndim == 1 or prod(columns[2].shape[1:]) > 1)
-    ):
-        arrays = dict(zip((*_RECORDS["cvrp"], "max_length"), columns, strict=True))
-        return _from_arrays(options.choose_problem("cvrp", "sdvrp"), arrays, options)
+    if len(columns) in (4, 5, 7, 8) and prod(columns[3].shape[1:]) == 1:
+        # With one customer, PCTSP's five fields have the same shapes.
+        is_longer = len(columns) > 4 and (columns[3].ndim == 1 or prod(columns[2].shape[1:]) > 1)
+        is_variant = _is_named_open(path, options) or options.problem in VARIANTS
+        if is_longer or is_variant or len(columns) > 5 or (columns[2] < 0).any():
+            return _from_mvmoe(path, columns, options)
     fitting = [problem for problem, names in _RECORDS.items() if len(names) == len(columns)]
     if not fitting:
         raise InputError(f"no problem has records of {len(columns)} fields")
@@ -198,12 +223,9 @@ def _has_distance_prizes(depot: Floats, locs: Floats, amounts: Floats) -> bool:
     return np.allclose(prizes, amounts, rtol=0, atol=0.011)  # Rounding may move one a step.
 
 
-def _refuse_open_routes(path: Path, options: ReadOptions) -> None:
-    if options.problem is None and re.search(r"(?<![a-z])ovrp", path.stem.lower()):
-        raise InputError(
-            "its name says that it needs open routes, which routebench does not handle; "
-            "--problem cvrp closes them"
-        )
+def _is_named_open(path: Path, options: ReadOptions) -> bool:
+    """Only its name tells MVMoE's open routes from closed ones."""
+    return options.problem is None and bool(re.search(r"(?<![a-z])ovrp", path.stem.lower()))
 
 
 def _is_named(path: Path, problem: str) -> bool:
@@ -216,7 +238,10 @@ def _by_name(path: Path, problems: list[str]) -> list[str]:
 
 
 def _from_arrays(
-    problem: str, arrays: dict[str, Floats], options: ReadOptions
+    problem: str,
+    arrays: dict[str, Floats],
+    options: ReadOptions,
+    more: dict[str, Floats] | None = None,
 ) -> Loaded[Instances]:
     coords = arrays.pop("locs")
     try:
@@ -235,9 +260,11 @@ def _from_arrays(
         data["min_prize"] = np.ones(count)
     if not ROUTING[problem].stochastic:
         data.pop("sealed_prize", None)
-    if "demand" in data and 0 < data["demand"].max(initial=0) < 1:
+    if "demand" in data and 0 < np.abs(data["demand"]).max(initial=0) < 1:
         data |= _whole_demands(data["demand"], data["capacity"], options)
-    return numbered_from_zero(build(problem, data | {"coords": coords}, options))
+    if problem in VARIANTS and (signed := data["demand"]).min() < 0:
+        data |= {"demand": np.maximum(signed, 0), "backhaul": np.abs(np.minimum(signed, 0))}
+    return numbered_from_zero(build(problem, data | {"coords": coords} | (more or {}), options))
 
 
 def _whole_demands(shares: Floats, capacity: Floats, options: ReadOptions) -> dict[str, Floats]:
@@ -267,7 +294,7 @@ def _whole_if_nearly(values: Floats) -> Floats:
 
 
 def as_record_arrays(instances: Batch) -> dict[str, Floats]:
-    if not isinstance(instances, Instances):
+    if not isinstance(instances, Instances) or instances.name not in _RECORDS:
         raise InputError(f"the authors' pickles have no form for {instances.name}; write .npz")
     ours, coords = instances.arrays(), instances.geometry
     # The record has room for real prizes, which in the deterministic problem are the stated ones.
@@ -279,9 +306,26 @@ def as_record_arrays(instances: Batch) -> dict[str, Floats]:
     return {name: arrays[name] for name in _RECORDS[instances.name]}
 
 
+def _as_routefinder(instances: VRP) -> dict[str, Floats]:
+    ours = instances.arrays()
+    arrays = {"locs": ours["coords"], "demand_linehaul": ours["demand"][:, 1:]}
+    arrays |= {"demand_backhaul": ours["backhaul"][:, 1:]} if "backhaul" in ours else {}
+    names = {
+        "capacity": "vehicle_capacity",
+        "open_routes": "open_route",
+        "max_length": "distance_limit",
+        "time_windows": "time_windows",
+        "service_duration": "service_time",
+    }
+    present = (name for name in names if name in ours)
+    return arrays | {names[k]: ours[k][:, None] if k in SCALARS else ours[k] for k in present}
+
+
 def npz_bytes(instances: Batch) -> bytes:
     buffer = io.BytesIO()
     arrays = as_record_arrays(instances) if instances.name in _RECORDS else instances.arrays()
+    if isinstance(instances, VRP):
+        arrays = _as_routefinder(instances)
     np.savez(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()
 

@@ -8,14 +8,13 @@ from typing import Any
 
 from routebench.common.errors import InputError
 from routebench.common.files import replacing, write_text
-from routebench.formats import batches, lines, tsplib
+from routebench.formats import batches, lines, solomon, tsplib
 from routebench.formats.loaded import (
     Loaded,
     ReadOptions,
     UnknownFormat,
     matrix_beside,
     reading,
-    unhandled,
 )
 from routebench.formats.sections import read_plain_text
 from routebench.problems import PACKING, Batch, Placements, Routes
@@ -27,12 +26,12 @@ GENERAL_SUFFIXES = (".txt", ".json", ".npy", ".pt")
 SUFFIXES = (*TSPLIB_SUFFIXES, *SHEET_SUFFIXES, ".npz", ".pkl", *GENERAL_SUFFIXES)
 
 _FORMATS = (
-    "routebench reads TSPLIB, CVRPLIB and OPLib files, a CSV of stops or boxes, a matrix as CSV, "
+    "routebench reads TSPLIB, CVRPLIB, OPLib and Solomon's files, a CSV of stops or boxes, "
+    "a matrix as CSV, "
     "text or OSRM's JSON, lines with 'output' and a tour, LEHD's CVRP lines, .npz, .npy, .pkl "
     "and .pt, and any of these as .gz"
 )
 _SECTION = re.compile(r"[a-z]_section\b|^\s*dimension\b", re.I | re.M)
-_SOLOMON = re.compile(r"^\s*cust\s*no\b.*\bready\s*time", re.I | re.M)
 _TELLING_CHARACTERS = 8_000_000  # A line of 100,000 nodes is shorter.
 
 
@@ -43,8 +42,9 @@ def read_instances(path: Path, options: ReadOptions) -> Loaded[Batch]:
             return _read_sheet(
                 plain, replace(options, matrix=options.matrix or matrix_beside(path))
             )
-        if options.matrix is not None:
-            raise InputError("--matrix goes with a CSV of stops only")
+        for name in ("matrix", "durations"):
+            if getattr(options, name) is not None:
+                raise InputError(f"--{name} goes with a CSV of stops only")
         if suffix in (".xlsx", ".xls", ".ods", ".zip", ".tar", ".tgz"):
             raise InputError(
                 "routebench reads neither workbooks nor archives; save it as CSV, or unpack it"
@@ -65,8 +65,8 @@ def _read_text(path: Path, options: ReadOptions) -> Loaded[Batch]:
             return lines.read_tsp_lines(text, options)
         if lines.CVRP_LINE.search(start):
             return lines.read_cvrp_lines(text, options)
-        if _SOLOMON.search(start):
-            raise unhandled("time windows")
+        if solomon.HEADINGS.search(start):
+            return solomon.read_solomon(text, options)
         del text
     from routebench.formats.matrices import read_matrix_alone  # It imports pandas.
 

@@ -1,6 +1,5 @@
 """Checking a solution file against an instance file."""
 
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ from typing import Any
 
 from routebench.common.errors import InputError
 from routebench.formats.instances import SHEET_SUFFIXES, TSPLIB_SUFFIXES, read_instances
-from routebench.formats.loaded import Loaded, NodeId, ReadOptions, suffix_of
+from routebench.formats.loaded import Loaded, NodeId, ReadOptions, in_labels, suffix_of
 from routebench.formats.packings import read_packing
 from routebench.formats.solutions import Statement, Written, read_solution
 from routebench.problems import PROBLEMS, Placements, Routes, Solutions
@@ -56,18 +55,17 @@ def _judge_routes(
     if not finding.valid and written.problem in PROBLEMS.keys() - {loaded.instances.name}:
         hint = f"it was checked as {loaded.instances.name}, but is for --problem {written.problem}"
         return replace(finding, fault=f"{finding.fault}; {hint}")
-    if finding.valid or suffix_of(instance) not in TSPLIB_SUFFIXES:
+    has_windows = "time_windows" in loaded.instances.arrays()
+    if finding.valid or suffix_of(instance) not in (*TSPLIB_SUFFIXES, *[".txt"] * has_windows):
         return finding
-    distances = "tsplib" if options.distances == "exact" else "exact"
-    try:
-        otherwise = read_instances(instance, replace(options, distances=distances))
-    except InputError:
-        return finding
-    if not _judge(otherwise, written).valid:
-        return finding
-    return replace(
-        finding, fault=f"{finding.fault}; it fits --distances {distances}", fits=distances
-    )
+    for distances in ("exact", "tsplib", *["dimacs"] * has_windows):
+        with suppress(InputError):
+            chosen = replace(options, distances=distances)
+            is_other = distances != (options.distances or "tsplib")
+            if is_other and _judge(read_instances(instance, chosen), written).valid:
+                fault = f"{finding.fault}; it fits --distances {distances}"
+                return replace(finding, fault=fault, fits=distances)
+    return finding
 
 
 _JUDGES: dict[type, Callable[..., Finding]] = {Routes: _judge_routes, Placements: _judge_packing}
@@ -82,13 +80,6 @@ def _read_routes(path: Path) -> Written:
     with suppress(NoHeadings):
         return read_route_sheet(path)
     return read_solution(path)
-
-
-def in_labels(message: str, labels: Sequence[NodeId]) -> str:
-    """A checker's message, with the nodes or boxes called as the user calls them."""
-    names = {str(node): str(label) for node, label in enumerate(labels)}
-    numbered = r"(^node|arc from node|(?<=\d )to node|\bbox) (\d+)"
-    return re.sub(numbered, lambda found: f"{found[1]} {names.get(found[2], found[2])}", message)
 
 
 def _judge(loaded: Loaded[Any], written: Written) -> Finding:
@@ -107,7 +98,9 @@ def _held(
         float(verdict.objective[0]), loaded.convention, is_stated=bool(written.stated)
     )
     if verdict.faults:
-        return replace(finding, fault=in_labels(verdict.faults[0], labels))
+        return replace(
+            finding, fault=in_labels(verdict.faults[0], labels, is_clock=loaded.is_clock)
+        )
     if not written.agrees(finding.objective):
         fault = f"it states {written.stated}, but its objective is {finding.objective:.12g}"
         return replace(finding, fault=fault)

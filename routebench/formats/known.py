@@ -53,10 +53,10 @@ def solutions_of(path: Path, folder: Path | None = None) -> list[Path]:
     return list(filter(Path.is_file, found))
 
 
-def fits_only_unrounded(
+def stated_distances(
     path: Path, loaded: Loaded[Any] | None, options: ReadOptions, solutions: Iterable[Path]
-) -> bool:
-    """Whether a solution states a cost that says that the file's distances are not rounded.
+) -> str | None:
+    """The convention that a solution's stated cost shows, if it is not the file's own.
 
     `loaded` is None if rounding would flatten the instance.
     """
@@ -66,10 +66,10 @@ def fits_only_unrounded(
             if loaded is None:
                 finding = judge(path, read_instances(path, exact), solution, exact)
                 if finding.valid and finding.is_stated:
-                    return True
-            elif judge(path, loaded, solution, options).fits == "exact":
-                return True
-    return False
+                    return "exact"
+            elif fits := judge(path, loaded, solution, options).fits:
+                return fits
+    return None
 
 
 def best_known(

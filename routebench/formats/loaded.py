@@ -1,8 +1,9 @@
 """What every reader of instances takes and gives."""
 
 import gzip
+import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
@@ -15,8 +16,9 @@ from routebench.common.arrays import Floats
 from routebench.common.errors import InputError, unknown
 from routebench.problems import PROBLEMS, SCALARS, Batch, Instances, Metric, Packing, Routes
 from routebench.problems.tolerances import TOLERANCE
+from routebench.problems.vrp import variant_name
 
-DISTANCES = ("tsplib", "exact")
+DISTANCES = ("tsplib", "exact", "dimacs")
 MAX_MATRIX_NODES = 10_000
 MAX_FILE_BYTES = 1 << 31
 PACKING_CONVENTION = "in the boxes' own units, with the last axis up"
@@ -41,6 +43,8 @@ class ReadOptions:
     problem: str | None = None
     distances: str | None = None
     matrix: str | Path | None = None
+    durations: str | Path | None = None
+    speed: float | None = None
     capacity: float | None = None
     max_length: float | None = None
     vehicles: int | None = None
@@ -51,6 +55,8 @@ class ReadOptions:
         for kind, choices in (("problem", PROBLEMS), ("distances", DISTANCES)):
             if getattr(self, kind) not in (None, *choices):
                 raise unknown(kind, getattr(self, kind), choices)
+        if self.speed is not None and not 0 < self.speed < np.inf:
+            raise InputError(f"the speed must be above zero, not {self.speed}")
 
     def choose_problem(self, *possible: str) -> str:
         """The problem that was asked for, if the file can hold it, or else the first."""
@@ -74,6 +80,34 @@ class Loaded[Kind: Batch]:
     # The objectives of the solutions that the file holds, with NaN for a faulty one.
     known: Floats | None = None
     routes: Routes | None = None
+    # Whether it has its times as a clock shows them. They are then minutes from midnight.
+    is_clock: bool = False
+
+    def time(self, value: float) -> str:
+        return as_clock(value) if self.is_clock else f"{value:.10g}"
+
+
+def arrival_times(loaded: Loaded[Any], routes: Routes) -> list[float] | None:
+    """At each visit of one solution, and then at the depot. None without time windows."""
+    if "time_windows" not in loaded.instances.arrays():
+        return None
+    return list(loaded.instances.arrivals(routes)[0].tolist())
+
+
+def as_clock(minutes: float) -> str:
+    hours, seconds = divmod(round(minutes * 60), 3600)
+    return f"{hours:02}:{seconds // 60:02}:{seconds % 60:02}".removesuffix(
+        ":00" * (not seconds % 60)
+    )
+
+
+def in_labels(message: str, labels: Sequence[NodeId], *, is_clock: bool = False) -> str:
+    """A checker's message, with the nodes, boxes and times as the user writes them."""
+    if is_clock:
+        message = re.sub(r"\btime (\d[\d.e+-]*)", lambda found: as_clock(float(found[1])), message)
+    names = {str(node): str(label) for node, label in enumerate(labels)}
+    numbered = r"((?:^|[:,] |from |(?<=\d )to )node|\bbox) (\d+)"
+    return re.sub(numbered, lambda found: f"{found[1]} {names.get(found[2], found[2])}", message)
 
 
 def numbered_from_zero[Kind: Batch](instances: Kind) -> Loaded[Kind]:
@@ -130,9 +164,34 @@ def require_size(nodes: int, *, matrix: bool) -> None:
         raise InputError(f"{nodes:,} nodes are more than the limit of {limit:,}{kind}")
 
 
-def build(problem: str, data: dict[str, Any], options: ReadOptions, **settings: Any) -> Any:
+def delivery_problem(
+    data: Collection[str], options: ReadOptions, *usual: str, is_open: bool = False
+) -> str:
+    """The one that has these fields. With capacity and length alone, it is one of the `usual`."""
+    name = variant_name(
+        is_open=is_open or (options.problem or "").startswith("ovrp"),
+        backhauls="backhaul" in data,
+        limit="max_length" in data or options.max_length is not None,
+        windows="time_windows" in data,
+    )
+    plain = name in ("cvrp", "vrpl")
+    return options.choose_problem(*dict.fromkeys([*(usual or ("cvrp", "sdvrp")) * plain, name]))
+
+
+def build(
+    problem: str,
+    data: dict[str, Any],
+    options: ReadOptions,
+    labels: Sequence[NodeId] = (),
+    *,
+    is_clock: bool = False,
+    **settings: Any,
+) -> Any:
     """Instances from arrays over instances, with the user's limits in place of the file's."""
     count = len(next(iter(data.values())))
+    data = _with_timing(data, options, count)
+    if problem.startswith("ovrp"):
+        data["open_routes"] = np.ones(count)
     given = {name: getattr(options, name, None) for name in SCALARS}
     data = data | {
         name: np.full(count, value) for name, value in given.items() if value is not None
@@ -146,10 +205,28 @@ def build(problem: str, data: dict[str, Any], options: ReadOptions, **settings: 
         raise InputError(f"{problem} needs {name}, which is missing{hint}")
     instances = PROBLEMS[problem](**data, **settings)
     require_size(instances.geometry.shape[1], matrix="matrix" in data)
-    instances.validate()
+    try:
+        instances.validate()
+    except InputError as error:
+        raise InputError(in_labels(str(error), labels, is_clock=is_clock)) from error
     if options.min_prize is not None:
         require_enough_prize(instances)
     return instances
+
+
+def _with_timing(data: dict[str, Any], options: ReadOptions, count: int) -> dict[str, Any]:
+    data = dict(data)
+    if "time_windows" not in data:
+        if options.speed is not None or options.durations is not None:
+            raise InputError("--speed and --durations go with time windows, and it has none")
+        return data
+    if options.speed is not None:
+        data["pace"] = np.full(count, 60 / options.speed)
+    if "service_duration" in data:  # The depot's is for loading, before a route leaves.
+        windows, service = data["time_windows"].copy(), data["service_duration"].copy()
+        windows[:, 0, 0], service[:, 0] = windows[:, 0, 0] + service[:, 0], 0
+        data |= {"time_windows": windows, "service_duration": service}
+    return data
 
 
 def require_enough_prize(instances: Any) -> None:
@@ -178,8 +255,8 @@ def depot_first(data: dict[str, Any], nodes: int, depot: int) -> tuple[dict[str,
     """One instance's data as a batch of one with the depot as node 0, and the nodes' old places."""
     order = [depot, *range(depot), *range(depot + 1, nodes)]
     moved = {name: v if name in SCALARS or not depot else v[order] for name, v in data.items()}
-    if "matrix" in moved and depot:
-        moved["matrix"] = moved["matrix"][:, order]
+    for name in moved.keys() & {"matrix", "duration_matrix"} if depot else ():
+        moved[name] = moved[name][:, order]
     return {name: np.asarray(value, float)[None] for name, value in moved.items()}, order
 
 

@@ -21,6 +21,8 @@ from routebench.formats.loaded import (
 from routebench.formats.sheets import Sheet, csv_rows, ids_from
 from routebench.problems import Instances
 
+OSRM_KINDS = "distances", "durations"
+
 _CELLS_AT_ONCE = 500_000
 _NO_ARC = {"inf", "+inf", "infinity", "∞", "null"}
 
@@ -48,22 +50,27 @@ def read_matrix_alone(path: Path, options: ReadOptions) -> Loaded[Instances]:
     return Loaded(instances, ids, numbers, places, f"the file's {matrix.kind}")
 
 
-def read_matrix(path: Path, stops: int | None = None, order: Order | None = None) -> Matrix:
+def read_matrix(
+    path: Path,
+    stops: int | None = None,
+    order: Order | None = None,
+    kinds: Sequence[str] = OSRM_KINDS,
+) -> Matrix:
     """With `stops` it must be of that size, and `order` sorts its labels, if it has any."""
     if path.suffix.lower() != ".json":
         return _Grid(path).matrix(stops, order)
-    matrix = _from_osrm(path)
+    matrix = _from_osrm(path, kinds)
     if stops not in (None, size := len(matrix.values)):
         raise InputError(f"it has {size} rows and columns, but there are {stops} stops")
     return matrix
 
 
-def _from_osrm(path: Path) -> Matrix:
+def _from_osrm(path: Path, kinds: Sequence[str]) -> Matrix:
     try:
         table = json.loads(path.read_text(encoding="utf-8-sig"))
-        kind = next(key for key in ("distances", "durations") if isinstance(table.get(key), list))
+        kind = next(key for key in kinds if isinstance(table.get(key), list))
     except (ValueError, AttributeError, StopIteration, RecursionError) as error:
-        raise UnknownFormat("it is no table of OSRM, with distances or durations") from error
+        raise UnknownFormat(f"it is no table of OSRM, with {' or '.join(kinds)}") from error
     require_size(len(table[kind]), matrix=True)
     try:
         values = np.array(table[kind], np.float64)

@@ -7,26 +7,32 @@ import pandas as pd
 
 from routebench.common.errors import InputError
 from routebench.common.wording import inert
-from routebench.formats.loaded import Loaded, reading
+from routebench.formats.loaded import Loaded, arrival_times, reading
 from routebench.formats.sheets import read_sheet, require_distinct
 from routebench.formats.solutions import Written
-from routebench.problems import Instances, Routes
+from routebench.problems import VRP, Instances, Routes
 from routebench.problems.routes import by_route
 
 _SYNONYMS = {"route": ("vehicle",), "visit": ("order", "sequence"), "id": (), "quantity": ()}
 
 
 def route_sheet_text(loaded: Loaded[Instances], routes: Routes, separator: str) -> str:
-    """Each route starts and ends with the depot's row, where there is a depot."""
-    visits, has_depot = routes.to_lists()[0], loaded.instances.has_depot
-    amounts = [0.0] * len(visits) if routes.quantities is None else routes.quantities[0].tolist()
-    depot, rows = [(0, 0.0)] if has_depot else [], []
-    tours = by_route(list(zip(visits, amounts, strict=False)), visits, has_depot) or [[]]
-    for route, stops in enumerate(tours, 1):
-        for visit, (node, amount) in enumerate([*depot, *stops, *depot], int(not has_depot)):
+    """Each route starts with the depot's row, where there is one, and unless open ends with it."""
+    instances, visits = loaded.instances, routes.to_lists()[0]
+    has_depot, is_open = instances.has_depot, isinstance(instances, VRP) and instances.is_open
+    arrivals, rows = arrival_times(loaded, routes), []
+    for route, places in enumerate(by_route(range(len(visits)), visits, has_depot) or [[]], 1):
+        stops = [(visits[place], place) for place in places]
+        if has_depot:
+            stops = [(0, -1), *stops, *[(0, places[-1] + 1 if places else -1)] * (not is_open)]
+        for visit, (node, place) in enumerate(stops, int(not has_depot)):
             row: dict[str, Any] = {"route": route, "visit": visit, "id": inert(loaded.ids[node])}
             row |= {} if loaded.names is None else {"name": inert(loaded.names[node])}
-            rows.append(row if routes.quantities is None else row | {"quantity": amount})
+            if routes.quantities is not None:
+                row["quantity"] = routes.quantities[0, place] if node else 0.0
+            if arrivals is not None:
+                row["arrival"] = loaded.time(arrivals[place]) if place >= 0 else ""
+            rows.append(row)
     return pd.DataFrame(rows).to_csv(
         sep=separator,
         index=False,

@@ -5,8 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from routebench.common.errors import InputError
+from routebench.formats.loaded import unhandled
 from routebench.formats.sheets import Sheet, heading, read_sheet, require_distinct
-from routebench.problems import ROUTING, SCALARS
+from routebench.problems import ROUTING, SCALARS, VRP
+
+
+def _time_words(alone: str, of_a_window: str) -> tuple[str, ...]:
+    own = (word + end for word in alone.split() for end in ("", "time", "date", "at", "arrival"))
+    windows = "tw", "window", "timewindow"
+    return *own, *(window + word for window in windows for word in of_a_window.split())
+
 
 _SYNONYMS = {
     "id": ("no", "nr", "node", "nodeid", "stopid", "customerid", "custno"),
@@ -20,12 +28,24 @@ _SYNONYMS = {
     "prize": ("prizes", "score", "profit", "reward"),
     "penalty": (),
     "sealed_prize": ("realprize",),
+    "backhaul": ("backhauls", "pickup", "pickups"),
+    "opens": _time_words("open opens opening ready earliest start", "start early open from"),
+    "closes": _time_words("close closes closing due latest end deadline", "end late close to"),
+    "window": ("timewindow", "tw", "deliverywindow", "openinghours"),
+    "service_duration": tuple(
+        f"service{kind}{unit}"
+        for kind in ("", "time", "duration")
+        for unit in ("", "min", "mins", "minutes", "s", "sec", "seconds", "h", "hours")
+        if (kind, unit) != ("time", "")
+    ),
     **dict.fromkeys(sorted(SCALARS), ()),
 }
 _POSITIONS = {"x", "y"}, {"latitude", "longitude"}
 _CONSTRAINTS = {
-    "time windows": r"(tw|.*window|earliest|latest).*|(ready|due|open|close|start|end)(time|date)?",
-    "pickups": r"pickup.*|backhaul.*",
+    "time windows under another heading than opens and closes": (
+        r"(?!window$)(tw|.*window|earliest|latest).*"
+    ),
+    "pickups under another heading than backhaul": r"pickup.*|backhaul.+",
 }
 _UNITS = {
     "kg": ("kgs", "kilo", "kilos", "kilograms"),
@@ -42,10 +62,11 @@ _UNIT = "|".join(word for unit, words in _UNITS.items() for word in (unit, *word
 # These may come with whose they are, and with a unit: stop_lat, demand_kg, VehicleCapacity.
 _QUALIFIED = re.compile(
     r"(?:stop|customer|cust|client|node|location|loc|site|delivery|order|vehicle|truck)?"
-    rf"(x|y|lat|latitude|lon|lng|long|longitude|demand|prize|penalty|capacity|maxlength)(?:{_UNIT})?"
+    rf"(x|y|lat|latitude|lon|lng|long|longitude|demand|prize|penalty|capacity|maxlength|backhaul|pickup)"
+    rf"(?:{_UNIT})?"
 )
 # A limit is in the units of what it limits.
-_SAME_UNIT = ("demand", "capacity"), ("x", "y"), ("x", "max_length")
+_SAME_UNIT = ("demand", "capacity"), ("backhaul", "capacity"), ("x", "y"), ("x", "max_length")
 _AMOUNTS = "demand", "prize", "penalty"
 
 
@@ -68,13 +89,18 @@ def read_stop_sheet(path: Path, has_matrix: bool) -> Sheet:
     return sheet
 
 
-def implied_problem(sheet: Sheet) -> str:
-    """The problem that leaves out none of the sheet's limits and amounts."""
+def implied_problem(sheet: Sheet, *, is_variant: bool) -> str:
+    """The problem that leaves out none of the sheet's limits and amounts, but for its variant."""
     if "demand" in sheet and ("prize" in sheet or "penalty" in sheet):
         raise InputError("it has both demands and prizes; say which count with --problem")
     marks = {"sealed_prize": "spctsp", "penalty": "pctsp", "prize": "op", "demand": "cvrp"}
     problem = next((problem for column, problem in marks.items() if column in sheet), "tsp")
-    used = ROUTING[problem].array_fields()
+    if is_variant and problem not in ("tsp", "cvrp"):
+        raise unhandled("prizes together with time windows, backhauls or open routes")
+    problem = "cvrp" if is_variant else problem
+    used = (VRP if is_variant else ROUTING[problem]).array_fields()
+    if is_variant and "demand" not in sheet and "backhaul" not in sheet:
+        used = {name: each for name, each in used.items() if name != "capacity"}
     for place, name in enumerate(sheet.cells.columns):
         cells = sheet.cells.iloc[:, place]
         is_limit = name in SCALARS - {"service_time"} or "capacity" in heading(name)

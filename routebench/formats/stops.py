@@ -1,55 +1,124 @@
 """A CSV of stops, with an optional second CSV of road distances."""
 
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from routebench.common.arrays import Floats
 from routebench.common.errors import InputError
 from routebench.formats.loaded import (
     Loaded,
     ReadOptions,
+    UnknownFormat,
     build,
+    delivery_problem,
     depot_first,
     reading,
     require_enough_prize,
     require_size,
+    suffix_of,
     unhandled,
 )
-from routebench.formats.matrices import read_matrix
+from routebench.formats.matrices import OSRM_KINDS, read_matrix
 from routebench.formats.sheets import Sheet
 from routebench.formats.stop_columns import implied_problem, read_stop_sheet
-from routebench.problems import ROUTING, SCALARS, Instances, Metric
+from routebench.formats.stop_times import SERVICE_COLUMNS, WINDOW_COLUMNS, Times, read_times
+from routebench.problems import ROUTING, SCALARS, VARIANTS, VRP, Instances, Metric
 
 _DEPOT_MARKS = ("1", "1.0", "true", "yes", "y", "x", "depot")
+_AMOUNTS = "backhaul", "open_routes"
 
 
 def read_stops(path: Path, options: ReadOptions) -> Loaded[Instances]:
     matrix = Path(options.matrix) if options.matrix else None
     sheet = read_stop_sheet(path, matrix is not None)
     rows = len(sheet.cells)
-    require_size(rows, matrix=matrix is not None)
-    problem = options.problem or implied_problem(sheet)
-    ids, depot = sheet.ids(), _depot(sheet) if ROUTING[problem].has_depot else 0
+    require_size(rows, matrix=matrix is not None or options.durations is not None)
+    is_variant = options.problem in VARIANTS or any(
+        name in sheet and sheet.cells[name].str.strip("0.," * (name in _AMOUNTS)).any()
+        for name in (*WINDOW_COLUMNS, *_AMOUNTS)
+    )
+    problem = options.problem or implied_problem(sheet, is_variant=is_variant)
+    ids, depot = sheet.ids(), _depot(sheet) if is_variant or ROUTING[problem].has_depot else 0
     data, metric, convention = _positions(sheet)
-    data |= _amounts(sheet, problem, depot)
+    times = read_times(sheet, depot) if is_variant else None
+    if is_variant:
+        data |= _variant(sheet, times, depot, options)
+        problem = delivery_problem(data, options, is_open=bool(data.pop("open_routes", 0)))
+    else:
+        data |= _amounts(sheet, ROUTING[problem].array_fields(), depot)
     if matrix is not None:
-        with reading(matrix) as plain:
-            data["matrix"], _, kind = read_matrix(
-                plain, rows, lambda labels: _places(labels, sheet)
-            )
-            convention = f"the {kind} in {matrix.name}"
-        if metric is Metric.SPHERE:
-            data["coords"] = ROUTING["tsp"](coords=data["coords"][None], metric=metric).plane()[0]
+        data["matrix"], kind = _matrix(matrix, sheet)
+        convention = f"the {kind} in {matrix.name}"
+    if times:
+        data |= _travel_times(sheet, options, needed=times.is_clock or metric is Metric.SPHERE)
+    if matrix is not None and metric is Metric.SPHERE:
+        data["coords"] = ROUTING["tsp"](coords=data["coords"][None], metric=metric).plane()[0]
     data, order = depot_first(data, rows, depot)
     numbers = [i if isinstance(i, int) else k + 1 for k, i in enumerate(ids)]
     own = [ids[k] for k in order], [numbers[k] for k in order]
     names = list(sheet.cells["name"].iloc[order]) if "name" in sheet else None
-    instances = build(problem, data, options, metric=metric)
+    is_clock = bool(times and times.is_clock)
+    instances = build(problem, data, options, own[0], is_clock=is_clock, metric=metric)
     if "min_prize" in data:
         require_enough_prize(instances)
-    return Loaded(instances, *own, order, convention, names)
+    if times and not times.states_start:
+        instances = _starting_when_needed(instances)
+    return Loaded(instances, *own, order, convention, names, is_clock=is_clock)
+
+
+def _matrix(path: Path, sheet: Sheet, kinds: Sequence[str] = OSRM_KINDS) -> tuple[Floats, str]:
+    with reading(path) as plain:
+        found = read_matrix(plain, len(sheet.cells), lambda labels: _places(labels, sheet), kinds)
+    return found.values, found.kind
+
+
+def _variant(sheet: Sheet, times: Times | None, depot: int, options: ReadOptions) -> dict[str, Any]:
+    """Where stops only have times, any number of them fit a vehicle."""
+    taken = SERVICE_COLUMNS if times else ["service_duration"]
+    data = _amounts(sheet, {k: v for k, v in VRP.array_fields().items() if k not in taken}, depot)
+    if not np.any(data.get("backhaul")) and "b" not in (options.problem or ""):
+        data.pop("backhaul", None)
+    if "demand" not in data and "backhaul" not in data and options.capacity is None:
+        data.setdefault("capacity", 1)
+    data.setdefault("demand", np.zeros(len(sheet.cells)))
+    if times:
+        data |= {"time_windows": times.windows, "service_duration": times.service}
+    return data
+
+
+def _travel_times(sheet: Sheet, options: ReadOptions, *, needed: bool) -> dict[str, Any]:
+    """In minutes. OSRM's are in seconds."""
+    if options.speed is not None and options.durations is not None:
+        raise InputError("give either --speed or --durations")
+    if options.durations is not None:
+        values, kind = _matrix(Path(options.durations), sheet, ["durations"])
+        return {"duration_matrix": values / 60 if kind == "durations" else values}
+    if options.speed is not None or "pace" in sheet:
+        return {}
+    if options.matrix is not None and suffix_of(Path(options.matrix)) == ".json":
+        with suppress(UnknownFormat):
+            return {"duration_matrix": _matrix(Path(options.matrix), sheet, ["durations"])[0] / 60}
+    if needed:
+        raise InputError(
+            "its time windows need travel times; give --speed, in distance an hour (60 if "
+            "distances are minutes), or --durations, a matrix of minutes"
+        )
+    return {}
+
+
+def _starting_when_needed(instances: VRP) -> VRP:
+    """A depot without an opening time opens when the first vehicle could have reason to leave."""
+    windows = instances.windows().copy()
+    leaving = windows[..., 0] - instances.duration(0, np.arange(instances.nodes))
+    first = leaving[:, 1:].min(initial=windows[0, 0, 1], where=np.isfinite(leaving[:, 1:]))
+    windows[:, 0, 0] = max(windows[0, 0, 0], np.floor(first))
+    return replace(instances, time_windows=windows)
 
 
 def _depot(sheet: Sheet) -> int:
@@ -73,14 +142,17 @@ def _positions(sheet: Sheet) -> tuple[dict[str, Any], Metric, str]:
     return data, Metric.EXACT, "Euclidean, not rounded"
 
 
-def _amounts(sheet: Sheet, problem: str, depot: int) -> dict[str, Any]:
+def _amounts(sheet: Sheet, fields: Mapping[str, Any], depot: int) -> dict[str, Any]:
     """Columns that the chosen problem has no use for are left aside."""
-    usable = [name for name in ROUTING[problem].array_fields() if name in sheet]
+    usable = [name for name in fields if name in sheet]
     at_depot = np.arange(len(sheet.cells))[:, None] == depot
-    per_node = [
-        name for name in usable if ROUTING[problem].array_fields()[name]["shape"] == ("nodes",)
-    ]
-    data: dict[str, Any] = {name: sheet.complete([name], at_depot)[:, 0] for name in per_node}
+    per_node = [name for name in usable if fields[name]["shape"] == ("nodes",)]
+    # Beside a column of pickups, each stop has only one of its two amounts.
+    has_pickups = "backhaul" in usable and bool(sheet.cells["backhaul"].any())
+    data: dict[str, Any] = {
+        name: sheet.complete([name], at_depot | has_pickups | (name == "backhaul"))[:, 0]
+        for name in per_node
+    }
     if "demand" in data and data["demand"][depot]:
         raise InputError(
             f"row {sheet.cells.index[depot]} is taken for the depot, but has a demand; "
@@ -111,5 +183,7 @@ def stops_text(instance: Instances) -> str:
         most = max(data[name].sum() for name in ("prize", "sealed_prize") if name in data)
         data["min_prize"] = min(data["min_prize"], most)
     x, y = data.pop("coords").T
+    if "time_windows" in data:
+        data["opens"], data["closes"] = data.pop("time_windows").T
     frame = pd.DataFrame({"id": range(instance.nodes), "x": x, "y": y, **data})
     return frame.rename(columns={"sealed_prize": "real_prize"}).to_csv(index=False)

@@ -12,6 +12,8 @@ from routebench.formats.sections import Sections
 from routebench.problems import Metric
 from routebench.problems.metrics import EARTH_RADIUS_KM, between
 
+DIMACS_CONVENTION = "cut to one decimal, as DIMACS does"
+
 _METRICS = {
     "EUC_2D": Metric.ROUNDED,
     "CEIL_2D": Metric.CEILING,
@@ -89,6 +91,10 @@ def read_geometry(file: Sections, nodes: int, distances: str | None) -> Geometry
     exact = distances == "exact" or kind == "EXACT_2D"
     if distances is None and not exact and not kind.startswith(("GEO", "XRAY")):
         _refuse_flattening(coords, kind)
+    if distances == "dimacs":
+        if kind not in ("EUC_2D", "EXACT_2D"):
+            raise InputError(f"--distances dimacs is for EUC_2D, not {kind}")
+        return Geometry(ids, {"coords": coords}, Metric.DIMACS, f"{kind}, {DIMACS_CONVENTION}")
     convention = f"{kind}, {'not rounded' if exact else 'rounded as TSPLIB does'}"
     if kind in _BY_MATRIX:
         _, row, rounded = _BY_MATRIX[kind]

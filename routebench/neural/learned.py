@@ -16,7 +16,7 @@ from routebench.neural.weights import (
     published_file,
     weights_file,
 )
-from routebench.problems import OP, Instances, Trait
+from routebench.problems import OP, PROBLEMS, VARIANTS, Instances, Trait
 from routebench.problems.op import distance_prizes
 from routebench.solver.interface import Solver
 
@@ -28,7 +28,7 @@ class LearnedSolver(Solver[Instances]):
     With `-dist` after it, OP takes the model for distance prizes whatever the prizes are.
     """
 
-    problems = FAMILIES["attention"].problems
+    problems = tuple(name for name in FAMILIES["attention"].problems if name in PROBLEMS)
     handles = frozenset({Trait.ASYMMETRIC})
     max_n = 10_000
     batched = True
@@ -42,9 +42,15 @@ class LearnedSolver(Solver[Instances]):
     file: Path | None = field(default=None, init=False)
     checksum: str = field(default="", init=False)
 
+    def honoured(self, instances: Instances) -> frozenset[Trait]:
+        limits = {Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT} if instances.name in VARIANTS else set()
+        return self.handles | limits
+
     def bind(self, instances: Instances) -> Self:
         bound = self.changed()
-        if self.weights == "bundled":
+        if self.weights == "paper" and instances.name in VARIANTS:  # The paper has none for them.
+            bound.weights = "bundled"
+        if bound.weights == "bundled":
             bound.file = bundled_file(self.model, instances.name)
         elif is_weights_name(self.weights):
             if self.model != "attention":
@@ -58,7 +64,8 @@ class LearnedSolver(Solver[Instances]):
         else:
             bound.file = weights_file(Path(self.weights).expanduser().absolute())
             made_for = load_weights(bound.file).architecture
-            for has, wanted in ((made_for.problem, instances.name), (made_for.model, self.model)):
+            problem = instances.name if made_for.fits(instances.name) else made_for.problem
+            for has, wanted in ((problem, instances.name), (made_for.model, self.model)):
                 if has != wanted:
                     raise InputError(f"{bound.file} holds weights for {has}, not {wanted}")
         bound.checksum = checksum(bound.file)

@@ -9,7 +9,7 @@ from routebench.neural.decoding.config import BEAM, MULTISTART_GREEDY, SAMPLE, D
 from routebench.neural.learned import LearnedSolver
 from routebench.neural.models.registry import FAMILIES
 from routebench.problems import SDVRP, Instances, Routes
-from routebench.solver.interface import Group
+from routebench.solver.interface import Group, require_fleet
 
 _MAX_BEAM_SIZE = 20_000_000
 _MAX_LOADS_PER_NODE = 100
@@ -51,7 +51,9 @@ class NetworkSolver(LearnedSolver):
         backend = open_backend(self.file, self.checksum, self.device, self.precision)
         given = self.parameters()
         seed, augmentations = given.get("seed", 0), given.get("symmetries", 1)
-        return best_routes(backend, instances, self.config(instances), seed, augmentations)
+        routes = best_routes(backend, instances, self.config(instances), seed, augmentations)
+        require_fleet(instances, routes)
+        return routes
 
 
 class Greedy(NetworkSolver):

@@ -16,11 +16,13 @@ from routebench.common.errors import InputError, Skip
 from routebench.common.files import replacing
 from routebench.common.paths import cache_folder
 from routebench.common.values import PAPER_WEIGHTS
+from routebench.datasets.generated import PAPER_PROBLEMS
 from routebench.formats.loaded import reading
 from routebench.neural import published
 from routebench.neural.models.architecture import Architecture, Weights
 from routebench.neural.models.registry import FAMILIES
 from routebench.neural.published import Published
+from routebench.problems.variants import ALL_VARIANTS, VARIANTS
 
 # Format 2 has more networks, and more options for them. What format 1 lacks is off.
 FORMAT_VERSION = 2
@@ -41,7 +43,7 @@ def weights_file(path: Path) -> Path:
 def published_file(name: str, problem: str, prizes: str, n: int) -> tuple[Published, Path]:
     """For `paper`, `paper50` and the like, with or without `-dist`."""
     size, dist = PAPER_WEIGHTS.findall(name)[0]
-    if problem not in FAMILIES["attention"].problems:
+    if problem not in PAPER_PROBLEMS:
         raise InputError(f"the paper has no weights for {problem}")
     model = Published.nearest(problem, "dist" if dist else prizes, int(size or n))
     if size and model.size != int(size):
@@ -53,7 +55,8 @@ def published_file(name: str, problem: str, prizes: str, n: int) -> tuple[Publis
 
 
 def bundled_file(model: str, problem: str) -> Path:
-    path = Path(str(files("routebench.data") / f"{model}-{problem}.safetensors"))
+    trained_on = ALL_VARIANTS if problem in VARIANTS else problem
+    path = Path(str(files("routebench.data") / f"{model}-{trained_on}.safetensors"))
     if not path.exists():
         raise Skip(f"no weights are bundled for {problem}")
     return path

@@ -1,10 +1,12 @@
 """The problems. Each class holds a batch of instances, and generates and checks them."""
 
+from collections.abc import Iterable
 from importlib import import_module
 from inspect import isclass
 from pkgutil import iter_modules
 from typing import Any
 
+from routebench.common.errors import unknown
 from routebench.problems.base import Instances
 from routebench.problems.batch import Batch, Trait, Verdict
 from routebench.problems.cvrp import CVRP
@@ -18,14 +20,16 @@ from routebench.problems.sdvrp import SDVRP
 from routebench.problems.solutions import Solutions
 from routebench.problems.spctsp import SPCTSP
 from routebench.problems.tsp import TSP
+from routebench.problems.variants import ALL_VARIANTS, VARIANTS
+from routebench.problems.vrp import VRP
 
 
 def _discovered() -> dict[str, Any]:
     """The problem of every file in this folder: the papers' first, and in their order."""
-    found: list[Any] = [TSP, CVRP, SDVRP, OP, PCTSP, SPCTSP, Pack2D, Pack3D]
+    found: list[Any] = [TSP, CVRP, SDVRP, OP, PCTSP, SPCTSP, Pack2D, Pack3D, *VARIANTS.values()]
     for module in iter_modules(__path__, f"{__name__}."):
         classes = (kind for kind in vars(import_module(module.name)).values() if isclass(kind))
-        found += [kind for kind in classes if issubclass(kind, Batch) and hasattr(kind, "name")]
+        found += [kind for kind in classes if issubclass(kind, Batch) and "name" in vars(kind)]
     return {problem.name: problem for problem in found}
 
 
@@ -40,6 +44,16 @@ SCALARS = {
     if not declared["shape"]
 }
 
+
+def named_problems(names: Iterable[str]) -> list[str]:
+    """`variants` stands for those of VRP, and `all` for all the others."""
+    groups = {"all": [p for p in PROBLEMS if p not in VARIANTS], ALL_VARIANTS: list(VARIANTS)}
+    problems = [problem for name in names for problem in groups.get(name, [name])]
+    if strangers := [name for name in problems if name not in PROBLEMS]:
+        raise unknown("problem", strangers[0], PROBLEMS)
+    return list(dict.fromkeys(problems))
+
+
 __all__ = [
     "CVRP",
     "END",
@@ -52,6 +66,8 @@ __all__ = [
     "SDVRP",
     "SPCTSP",
     "TSP",
+    "VARIANTS",
+    "VRP",
     "Batch",
     "Instances",
     "Metric",
@@ -63,4 +79,5 @@ __all__ = [
     "Solutions",
     "Trait",
     "Verdict",
+    "named_problems",
 ]

@@ -28,7 +28,7 @@ class Instances(Batch):
 
     form = Routes
     options: ClassVar[tuple[str, ...]] = ("layout",)
-    usual_sizes = 20, 50, 100
+    usual_sizes: ClassVar[tuple[int, ...]] = 20, 50, 100
     max_n = 100_000
     block = SET_SIZE
     has_distances = True
@@ -103,7 +103,7 @@ class Instances(Batch):
     def whole_distances(self) -> bool:
         if self.matrix is not None:
             return all((row == np.trunc(row)).all() for row in self.matrix.transpose(1, 0, 2))
-        return self.metric not in (Metric.EXACT, Metric.SPHERE)
+        return self.metric not in (Metric.EXACT, Metric.SPHERE, Metric.DIMACS)
 
     @property
     def nodes(self) -> int:

@@ -33,6 +33,8 @@ class Trait(StrEnum):
     ASYMMETRIC = "asymmetric distances"
     LENGTH_LIMIT = "a route-length limit"
     FLEET_LIMIT = "a fleet limit"
+    TRAVEL_TIMES = "a matrix of travel times"
+    LINEHAUL_REQUIRED = "a delivery on every route"
     BALANCE = "a limit on how far off-centre the load is"
 
 
@@ -74,6 +76,8 @@ class Batch(ABC):
     usual_sizes: ClassVar[tuple[int, ...]]
     max_n: ClassVar[int]
     block: ClassVar[int]
+    # How many instances its test sets have.
+    set_size: ClassVar[int] = SET_SIZE
 
     def __post_init__(self) -> None:
         for name, values in self.arrays().items():

@@ -11,7 +11,7 @@ from routebench.problems.routes import Routes
 class Audit:
     """Follows a batch of solutions, and notes the first rule that each one breaks."""
 
-    def __init__(self, instances: Instances, routes: Routes) -> None:
+    def __init__(self, instances: Instances, routes: Routes, *, is_open: bool = False) -> None:
         if len(routes) != len(instances):
             raise ValueError(f"{len(routes)} solutions came back for {len(instances)} instances")
         self.instances = instances
@@ -34,6 +34,8 @@ class Audit:
         self.visits = np.where(self.listed, visits, home)
         self.path = np.hstack([home, self.visits, home])
         self.legs = instances.distance(self.path[:, :-1], self.path[:, 1:])
+        if is_open:
+            self.legs[self.path[:, 1:] == 0] = 0
         self.forbid(
             np.isinf(self.legs),
             lambda row, at: "there is no arc from node {} to node {}".format(*self.path[row, at:]),

@@ -21,9 +21,10 @@ class CVRP(Deliveries):
         super().validate()
         if len(too_large := np.argwhere(self.demand > self.capacity[:, None])):
             row, node = too_large[0]
+            hint = " (sdvrp allows split deliveries)" if self.name == "cvrp" else ""
             raise InputError(
-                f"no solution exists: a demand of {self.demand[row, node]:.12g} is above "
-                f"the capacity of {self.capacity[row]:.12g} (sdvrp allows split deliveries)"
+                f"no solution exists: node {node} has a demand of {self.demand[row, node]:.12g}, "
+                f"above the capacity of {self.capacity[row]:.12g}{hint}"
             )
 
     def check(self, routes: Routes) -> Verdict:

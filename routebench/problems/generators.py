@@ -29,6 +29,11 @@ class Draw:
     def depot_and_customers(self) -> Floats:
         return self._points(depots=1)
 
+    def points_at_once(self) -> Floats:
+        """Like `depot_and_customers`, with each depot drawn just before its customers."""
+        uniform = self.rng.uniform(size=(self.count, self.n + 1, 2))
+        return find_layout(self.layout)(self.rng, uniform, 1)
+
     def per_customer(self) -> Floats:
         return self.rng.uniform(size=(self.count, self.n))
 

@@ -20,6 +20,8 @@ class Metric(IntEnum):
     MATRIX = 5
     # Kilometres along the surface, between latitudes and longitudes in degrees.
     SPHERE = 6
+    # Cut to one decimal, as in the DIMACS challenge.
+    DIMACS = 7
 
 
 def euclidean(dx: Any, dy: Any) -> Any:
@@ -49,6 +51,8 @@ def between(metric: int, xa: Any, ya: Any, xb: Any, yb: Any) -> Any:
         return np.ceil(np.sqrt((dx * dx + dy * dy) / 10.0))
     if metric == Metric.ROUNDED:
         return np.floor(euclidean(dx, dy) + 0.5)
+    if metric == Metric.DIMACS:
+        return np.floor(10 * euclidean(dx, dy)) / 10
     if metric == Metric.CEILING:
         return np.ceil(euclidean(dx, dy))
     return euclidean(dx, dy)

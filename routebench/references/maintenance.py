@@ -16,7 +16,7 @@ from routebench.datasets.catalogue import definitions
 from routebench.datasets.dataset import Dataset, Source
 from routebench.datasets.generated import PAPER_PROBLEMS, PAPER_SIZES, InstanceSet
 from routebench.datasets.named import NamedSet
-from routebench.problems import Batch
+from routebench.problems import PROBLEMS, VARIANTS, VRP, Batch
 from routebench.problems.batch import SET_SIZE
 from routebench.problems.tolerances import PROOF_PRECISION
 from routebench.references.store import FOLDER_VARIABLE, ROUTES, VALUES, ReferenceStore
@@ -30,6 +30,7 @@ SET_SIZES = {TEST_SEED: SET_SIZE, VALIDATION_SEED: 1000}
 # The libraries have references of their own.
 SOURCES = [
     *(Source(p, "", n, seed) for seed in SET_SIZES for p in PAPER_PROBLEMS for n in PAPER_SIZES),
+    *(Source(p, "", n, TEST_SEED) for p in VARIANTS for n in VRP.usual_sizes),
     *(Source(own.problem, name) for name, own in definitions().items() if "*" not in own.files),
 ]
 
@@ -141,7 +142,7 @@ def _dataset(source: Source) -> Dataset:
     if source.n is None or source.seed is None:
         return NamedSet(source.variant).datasets()[0]
     chosen = InstanceSet(source.problem, source.n, source.seed)
-    return Dataset.generated(chosen, SET_SIZES[source.seed])
+    return Dataset.generated(chosen, min(SET_SIZES[source.seed], PROBLEMS[source.problem].set_size))
 
 
 def _stored(references: ReferenceStore, source: Source) -> pa.Table | None:

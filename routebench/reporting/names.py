@@ -8,6 +8,7 @@ _NAMES = {
     "random-insertion": "Random insertion",
     "farthest-insertion": "Farthest insertion",
     "christofides": "Christofides",
+    "insertion": "Insertion (I1)",
     "savings": "Clarke-Wright",
     "sweep": "Sweep",
     "tsiligirides": "Tsiligirides",

@@ -16,7 +16,7 @@ from matplotlib.patches import Rectangle
 
 from routebench.common.errors import InputError
 from routebench.common.files import replacing
-from routebench.problems import Batch, Instances, Pack2D, Pack3D, Placements, Routes, Solutions
+from routebench.problems import VRP, Batch, Instances, Pack2D, Pack3D, Placements, Routes, Solutions
 from routebench.problems.routes import by_route
 
 _ISOMETRIC = np.array([[-(3**0.5) / 2, -0.5], [3**0.5 / 2, -0.5], [0, 1]])
@@ -46,9 +46,8 @@ def _(instance: Instances, solution: Routes, figure: Figure, at: SubplotSpec) ->
         home, colour = 0 if instance.has_depot else route[0], colormaps["tab10"](number % 10)
         # With many routes, their legs to and from the depot would hide everything else.
         faint = 0.25 if len(routes) > 3 else 1
-        axes.plot(
-            *points[[route[-1], home, route[0]]].T, color=colour, linewidth=weight, alpha=faint
-        )
+        ends = [route[-1], home, route[0]][isinstance(instance, VRP) and instance.is_open :]
+        axes.plot(*points[ends].T, color=colour, linewidth=weight, alpha=faint)
         axes.plot(*points[route].T, "o-", color=colour, linewidth=weight, markersize=2.5 * weight)
     if instance.has_depot:
         axes.scatter(*points[0], marker="s", color="black", zorder=3)

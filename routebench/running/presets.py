@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from routebench.common.errors import unknown
-from routebench.problems import PACKING, Batch
+from routebench.problems import PACKING, VARIANTS, Batch
 from routebench.problems.batch import SET_SIZE
 
 _MOST_SECONDS, _TIMEOUT_SHARE, _PACKING_SHARE = 10, 0.9, 0.8
@@ -57,6 +57,8 @@ _SAMPLING = Row("am-sampling", 0.04, 2, 1000)
 _ATTENTION = [_GREEDY, _BUNDLED, _SAMPLING]
 _SEARCH = Row("ruin-recreate:time={time}")
 _ORTOOLS = Row("ortools", 0.1, 2, 1000)
+_CONSTRUCTIONS = [Row("insertion", 1e-4, 2), _BUNDLED]
+_MULTISTART = Row("am-multistart:weights=bundled", 0.05, 2.5, 1000)
 _GUROBI_FOR = [Row(f"gurobi:time={seconds}", min(seconds, 3), 2) for seconds in (1, 10, 30)]
 _PACKERS = [Row("lego"), Row("skyline", 0.05, 2), Row("r2:simulations=0", 0.02, 2, 200)]
 _QUICK_PACKERS = [
@@ -109,6 +111,10 @@ PRESETS = {
             ],
             "spctsp": [_GREEDY, _BUNDLED, Row("reopt:execute=all/half", max_n=1000)],
             **dict.fromkeys(PACKING, _QUICK_PACKERS),
+            **{
+                name: [*_CONSTRUCTIONS, _MULTISTART, _SEARCH, Row("pyvrp:time={time}", max_n=1000)]
+                for name in VARIANTS
+            },
         },
         most_seconds=1.5,
     ),
@@ -162,6 +168,16 @@ PRESETS = {
                 Row("reopt:execute=first", 0.1, 2, 50),
             ],
             **dict.fromkeys(PACKING, _ALL_PACKERS),
+            # RouteFinder gives its classical solvers 10 s at n = 50, and 20 s at 100.
+            **{
+                name: [
+                    *_CONSTRUCTIONS,
+                    _MULTISTART,
+                    Row("ortools:time=0.2n", 20),
+                    Row("pyvrp:time=0.2n", 20),
+                ]
+                for name in VARIANTS
+            },
         },
     ),
 }

@@ -13,7 +13,7 @@ from routebench.common.arrays import Floats
 from routebench.common.errors import InputError, NoSolution
 from routebench.problems import PROBLEMS, SPCTSP, Batch, Instances, Routes, Solutions, Trait
 from routebench.problems.routes import flatten
-from routebench.solver.interface import ANY_GEOMETRY, BUDGETS, Group, Solver
+from routebench.solver.interface import ANY_FLEET, ANY_GEOMETRY, BUDGETS, Group, Solver
 
 
 class Instance:
@@ -63,7 +63,7 @@ class Instance:
 
 @dataclass(kw_only=True)
 class _FunctionSolver(Solver[Batch]):
-    handles = ANY_GEOMETRY | {Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT, Trait.BALANCE}
+    handles = ANY_GEOMETRY | ANY_FLEET | {Trait.BALANCE}
     slow_start = False
     function: ClassVar[Callable[..., Any]]
 

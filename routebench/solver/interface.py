@@ -7,9 +7,9 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from routebench.common.errors import InputError, Skip, unknown
+from routebench.common.errors import InputError, NoSolution, Skip, unknown
 from routebench.datasets.generated import tiny_instances
-from routebench.problems import Batch, Solutions, Trait
+from routebench.problems import Batch, Routes, Solutions, Trait
 
 # The keys that mean the same for every solver, each with a value small enough for a trial.
 BUDGETS = {"time": 0.05, "iterations": 20, "samples": 16, "width": 2, "simulations": 2}
@@ -112,22 +112,36 @@ class Solver[Problem: Batch](ABC):
         vars(other).update({f.name: getattr(self, f.name) for f in fields(self) if not f.init})
         return other
 
+    def honoured(self, instances: Problem) -> frozenset[Trait]:
+        """`handles`, where that depends on the problem."""
+        return self.handles
+
     def refuse_unsupported(self, instances: Problem) -> None:
         if instances.name not in self.problems:
             raise Skip(f"it solves {', '.join(self.problems)}, not {instances.name}")
-        if missing := instances.traits() - self.handles:
+        if missing := instances.traits() - self.honoured(instances):
             raise Skip(f"it does not handle {' or '.join(sorted(missing))}")
         if self.max_n is not None and instances.n > self.max_n:
             raise Skip(f"it is limited to n={self.max_n:,}")
 
 
 ANY_GEOMETRY = frozenset({Trait.NO_COORDINATES, Trait.ASYMMETRIC})
+ANY_FLEET = frozenset(
+    {Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT, Trait.TRAVEL_TIMES, Trait.LINEHAUL_REQUIRED}
+)
 
 
 def require_positive(values: Mapping[str, float | None]) -> None:
     for key, value in values.items():
         if value is not None and not value > 0:
             raise InputError(f"{key} must be above zero, not {value}")
+
+
+def require_fleet(instances: Batch, routes: Routes) -> None:
+    """For a construction that cannot aim at a number of routes."""
+    fleet, used = instances.arrays().get("vehicles"), (routes.visits == 0).sum(axis=1) + 1
+    if fleet is not None and (used > fleet).any():
+        raise NoSolution(f"it takes {used.max()} routes, and the fleet is {fleet.min():.0f}")
 
 
 def require_within_limits(parameters: Mapping[str, Any]) -> None:

@@ -28,7 +28,7 @@ from support import PROBLEMS
 
 
 @pytest.mark.parametrize("options", NETWORK_OPTIONS, ids=["paper", "instance", "layer"])
-@pytest.mark.parametrize("problem", PROBLEMS)
+@pytest.mark.parametrize("problem", [*PROBLEMS, "ovrpb", "vrpbltw"])
 def test_both_decoders_make_the_same_moves(problem, options):
     weights, instances = random_weights(problem, **options), tiny_instances(problem, 21, count=30)
     for decode_type, size in (

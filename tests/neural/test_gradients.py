@@ -26,6 +26,8 @@ def threads(request):
     [
         *((Architecture(problem, 2, 128), 20, 14) for problem in PROBLEMS),
         *((Architecture(p, 2, 64, "instance", **ALL_OPTIONS), 8, 17) for p in ("tsp", "sdvrp")),
+        (Architecture("ovrpbtw", 1, 64, "instance", **ALL_OPTIONS), 20, 9),
+        (Architecture("vrpltw", 1, 64), 17, 4),
         (Architecture("op", 1, 64, **ALL_OPTIONS), 30, 5),
         (Architecture("tsp", 2, 64, "layer", distance=True), 131, 2),
         (Architecture("tsp", 1, 64), 3, 2),

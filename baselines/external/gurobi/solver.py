@@ -8,13 +8,13 @@ import numpy as np
 
 from routebench.common.arrays import Floats
 from routebench.common.errors import NoSolution, Skip
-from routebench.problems import OP, PACKING, TSP, Instances, Packing, Routes, Trait
-from routebench.solver.interface import BUDGETS, Answer
+from routebench.problems import OP, PACKING, TSP, VARIANTS, VRP, Instances, Packing, Routes, Trait
+from routebench.solver.interface import ANY_FLEET, ANY_GEOMETRY, BUDGETS, Answer
 from routebench.solver.registry import find_solver
 
 from ..adapter import Adapter, seconds_until
 from ..scaling import Scale, useful_distances
-from . import packing
+from . import packing, variants
 from .elimination import edge_bounds
 from .formulation import Formulation
 from .graphs import uses, walk
@@ -32,7 +32,7 @@ _EDGES_PER_NODE = 8
 class Gurobi(Adapter[Any]):
     """One thread. ruin-recreate or lego gives the first solution, within the same `time`."""
 
-    problems = ("tsp", "cvrp", "op", "pctsp", *PACKING)
+    problems = ("tsp", "cvrp", "op", "pctsp", *PACKING, *VARIANTS)
     handles = frozenset({Trait.NO_COORDINATES, Trait.FLEET_LIMIT})
     max_n = 2000
     licence = "commercial; pip's licence is size-limited and not for production"
@@ -42,6 +42,9 @@ class Gurobi(Adapter[Any]):
     time: float | None = None
     warm_start: bool = True
     seed: int = 0
+
+    def honoured(self, instances: Instances | Packing) -> frozenset[Trait]:
+        return ANY_GEOMETRY | ANY_FLEET if instances.name in VARIANTS else self.handles
 
     def bind(self, instances: Instances | Packing) -> Self:
         bound, needed = super().bind(instances), _variables_needed(instances)
@@ -60,6 +63,9 @@ class Gurobi(Adapter[Any]):
         return self.changed(time=BUDGETS["time"])
 
     def solve_one(self, instance: Instances | Packing, deadline: float) -> Answer:
+        if isinstance(instance, VRP) and instance.name in VARIANTS:
+            first = self._first_solution(instance, deadline)
+            return variants.route(instance, first, deadline, self.seed % _SEEDS)
         if isinstance(instance, Instances):
             return self._route(instance, deadline)
         start: Any = find_solver("lego")().solve(instance) if self.warm_start else None
@@ -74,7 +80,8 @@ class Gurobi(Adapter[Any]):
         factor = Scale.fitting(
             (instance.prize if isinstance(instance, OP) else lengths).max(), _TOP
         ).factor
-        start = self._first_solution(instance, deadline)
+        first = self._first_solution(instance, deadline)
+        start = None if first is None else uses(instance.nodes, first)
         edges = np.argwhere(np.triu(lengths + 1, 1))
         beyond = np.inf
         floor = np.nan
@@ -100,7 +107,7 @@ class Gurobi(Adapter[Any]):
         visits = walk(edges, counts) if instance.has_depot else [0, *walk(edges, counts)]
         return Answer(Routes.from_lists([visits]), optimal=[optimal], bound=[bound])
 
-    def _first_solution(self, instance: Instances, deadline: float) -> Floats | None:
+    def _first_solution(self, instance: Instances, deadline: float) -> list[int] | None:
         if self.warm_start or isinstance(instance, TSP):
             search = find_solver("ruin-recreate")().changed(
                 iterations=_START_ITERATIONS_PER_NODE * instance.nodes,
@@ -110,13 +117,15 @@ class Gurobi(Adapter[Any]):
             with suppress(NoSolution):
                 answer = search.solve(instance)
                 assert isinstance(answer, Answer)
-                return uses(instance.nodes, answer.routes.to_lists()[0])
+                return list(answer.routes.to_lists()[0])
         return None
 
 
 def _variables_needed(instances: Instances | Packing) -> int:
     if isinstance(instances, Packing):
         return packing.size_of(instances)
+    if isinstance(instances, VRP) and instances.name in VARIANTS:
+        return variants.size_of(instances)
     nodes = instances.nodes
     return nodes * _EDGES_PER_NODE if isinstance(instances, TSP) else nodes * (nodes + 1) // 2
 

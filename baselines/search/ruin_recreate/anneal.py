@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from routebench.common.arrays import Floats, Records, wide
-from routebench.kernels.compiling import helper, kernel, subroutine
+from routebench.kernels.compiling import allocating, by_type, helper, subroutine
 from routebench.kernels.randomness import below, uniform
 
 from ..budget import Budget, progress, record_incumbent
@@ -17,6 +17,8 @@ from .row_moves import reconnect, recreate_rows
 from .rows import Rows, commit_or_undo_rows, fill_rows, link_best, save_rows
 from .ruin import ruin
 from .solution import Nodes, Solution, commit_or_undo, copy_all, is_feasible, objective, rescore
+from .timed_insertion import note_ruin, recreate_timed, swap_tails
+from .timetable import Timetable, retime, settle
 from .two_opt import two_opt
 
 ROUND = 32
@@ -41,6 +43,13 @@ STATS = np.dtype(
 )
 
 
+class _Attempt(NamedTuple):
+    centre: int
+    longest: float
+    long_routes: bool
+    threshold: float
+
+
 class Search(NamedTuple):
     """The budget, what the search has learnt, and room to work."""
 
@@ -52,7 +61,7 @@ class Search(NamedTuple):
     scales: Floats
 
 
-@kernel
+@allocating
 def new_search(nodes: int, budget: Budget) -> Search:
     return Search(
         budget,
@@ -68,6 +77,7 @@ def anneal(
     data: ProblemData,
     solution: Solution,
     rows: Rows | None,
+    timetable: Timetable | None,
     params: SearchParams,
     search: Search,
     until: float,
@@ -79,6 +89,8 @@ def anneal(
     score, stats, budget = solution.scores[0], search.stats[0], search.budget
     if rows is not None and not fill_rows(data, solution, rows):
         return np.inf
+    if timetable is not None:
+        retime(data, solution, timetable)
     lowest, unsaved = (objective(data, score), True) if is_feasible(score) else (np.inf, False)
     longest, long_routes = _string_length(solution, params)
     spent, since = budget.spent[0], progress(budget)
@@ -91,9 +103,8 @@ def anneal(
             centre = _centre(data, solution, params, stats, focus)
             local = temperature * search.scales[centre]
             threshold = score.cost - local * np.log(1 - uniform(solution.rng))
-            whole = _perturb(
-                data, solution, rows, params, search, centre, longest, long_routes, threshold
-            )
+            attempt = _Attempt(centre, longest, long_routes, threshold)
+            whole = _perturb(data, solution, rows, timetable, params, search, attempt)
             better = is_feasible(score) and objective(data, score) < lowest - 1e-9 * stats.leg
             better &= spent.iterations >= resume
             accept = whole and (better or score.cost <= threshold)
@@ -106,6 +117,8 @@ def anneal(
             if rows is not None:
                 commit_or_undo_rows(solution, rows, accept)
             commit_or_undo(solution, accept)
+            if timetable is not None:
+                settle(data, solution, timetable, accept)
             stats.overloads += score.overloads > 0
             stats.overruns += score.overruns > 0
         spent.iterations += ROUND
@@ -113,6 +126,8 @@ def anneal(
         record_incumbent(budget, lowest)
         if stats.tried >= min(len(data.amount), _MAX_PENALTY_INTERVAL):
             _adapt_penalties(data, solution, params, stats)
+            if timetable is not None:
+                retime(data, solution, timetable)
         share = (progress(budget) - since) / (until - since) if until > since else 1.0
     if is_feasible(score) and objective(data, score) < lowest - 1e-9 * stats.leg:
         lowest, unsaved = objective(data, score), True
@@ -149,32 +164,23 @@ def _centre(
     return 1 + (centre if centre < customers else centre - customers)
 
 
-@helper
-def _perturb(
+def _perturb_lists(
     data: ProblemData,
     solution: Solution,
-    rows: Rows | None,
+    rows: Any,
+    timetable: Any,
     params: SearchParams,
     search: Search,
-    centre: int,
-    longest: float,
-    long_routes: bool,
-    threshold: float,
+    attempt: _Attempt,
 ) -> bool:
     """Return False if the attempt was given up as hopeless."""
-    if rows is not None and uniform(solution.rng) < params.tail_rate:
-        slack = params.tail_slack * search.stats[0].leg * search.scales[centre]
-        reconnect(data, solution, rows, params, centre, slack, search.absent)
-    count = ruin(data, solution, rows, params, centre, longest, search.absent)
+    count = ruin(data, solution, None, params, attempt.centre, attempt.longest, search.absent)
     if data.is_large and data.routes > 1:
         gather_nearby(data, solution, params, search.absent[:count], int(params.reach))
     order(data, solution, search.absent, count, search.keys)
-    if rows is not None:
-        opening, absent = opens_a_route(data, solution, params), search.absent[:count]
-        return recreate_rows(data, solution, rows, params, absent, opening, threshold)
     # What follows the insertions may still lower the cost, but seldom by much.
-    uses_two_opt = (long_routes or data.optional) and not data.directed
-    cutoff = threshold + params.two_opt_margin * search.stats[0].leg * uses_two_opt
+    uses_two_opt = (attempt.long_routes or data.optional) and not data.directed
+    cutoff = attempt.threshold + params.two_opt_margin * search.stats[0].leg * uses_two_opt
     limit = np.inf if data.optional else cutoff
     if not recreate(data, solution, params, search.absent, count, limit, params.blink_rate):
         return False
@@ -183,6 +189,48 @@ def _perturb(
     if uses_two_opt and solution.scores[0].cost <= cutoff:
         two_opt(data, solution, params, search.absent, count)
     return True
+
+
+def _perturb_rows(
+    data: ProblemData,
+    solution: Solution,
+    rows: Any,
+    timetable: Any,
+    params: SearchParams,
+    search: Search,
+    attempt: _Attempt,
+) -> bool:
+    if uniform(solution.rng) < params.tail_rate:
+        slack = params.tail_slack * search.stats[0].leg * search.scales[attempt.centre]
+        reconnect(data, solution, rows, params, attempt.centre, slack, search.absent)
+    count = ruin(data, solution, rows, params, attempt.centre, attempt.longest, search.absent)
+    if data.is_large and data.routes > 1:
+        gather_nearby(data, solution, params, search.absent[:count], int(params.reach))
+    order(data, solution, search.absent, count, search.keys)
+    opening, absent = opens_a_route(data, solution, params), search.absent[:count]
+    return recreate_rows(data, solution, rows, params, absent, opening, attempt.threshold)
+
+
+def _perturb_timed(
+    data: ProblemData,
+    solution: Solution,
+    rows: Any,
+    timetable: Any,
+    params: SearchParams,
+    search: Search,
+    attempt: _Attempt,
+) -> bool:
+    if uniform(solution.rng) < params.tail_rate:
+        slack = params.tail_slack * search.stats[0].leg * search.scales[attempt.centre]
+        swap_tails(data, solution, timetable, params, attempt.centre, slack)
+    count = ruin(data, solution, None, params, attempt.centre, attempt.longest, search.absent)
+    note_ruin(data, solution, timetable, search.absent[:count])
+    order(data, solution, search.absent, count, search.keys)
+    opening, absent = opens_a_route(data, solution, params), search.absent[:count]
+    return recreate_timed(data, solution, timetable, params, absent, opening, attempt.threshold)
+
+
+_perturb = by_type(_perturb_lists, Rows=_perturb_rows, Timetable=_perturb_timed)
 
 
 @helper

@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from routebench.common.arrays import Ints, Records
-from routebench.kernels.compiling import helper, kernel, subroutine
+from routebench.common.arrays import Ints, Records, wide
+from routebench.kernels.compiling import allocating, helper, subroutine
 from routebench.kernels.randomness import shuffle, uniform
 
+from ...schedule import duration, may_follow, serve
 from .data import ProblemData, distance
-from .solution import Solution, clear, copy_all, insert, remove, route_cost
+from .solution import Solution, clear, copy_all, insert, load_violation, remove, route_cost
+from .timetable import Timetable
 
 _MOST_CYCLES = 48
 _SPLICE_NEIGHBORS = 10
@@ -35,7 +37,7 @@ class Assembly(NamedTuple):
     subtours: Ints
 
 
-@kernel
+@allocating
 def new_assembly(stops: int) -> Assembly:
     rows = np.zeros((8, 2 * stops), np.int32)
     return Assembly(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6], rows[7])
@@ -43,7 +45,12 @@ def new_assembly(stops: int) -> Assembly:
 
 @subroutine
 def crossover(
-    data: ProblemData, solution: Solution, donor: Records, work: Assembly, temperature: float
+    data: ProblemData,
+    solution: Solution,
+    timetable: Timetable | None,
+    donor: Records,
+    work: Assembly,
+    temperature: float,
 ) -> None:
     """Take over cycles from `donor` as annealing would; if it would take none, the best one."""
     ours, theirs, trial = work.ours, work.theirs, work.trial
@@ -57,11 +64,12 @@ def crossover(
         work.order[count], work.spare[port] = port, ours[port]
         count += ours[port] != theirs[port]
     shuffle(solution.rng, work.order, count)
-    cost, least, tried = _cost(data, solution, ours), np.inf, 0
+    cost, least, tried = _cost(data, solution, timetable, ours), np.inf, 0
     for port in work.order[:count]:
         if work.spare[port] == _UNSET or not _try_cycle(work, port):
             continue
-        new = _cost(data, solution, trial) if _merge_subtours(data, solution, work) else np.inf
+        is_whole = _merge_subtours(data, solution, work)
+        new = _cost(data, solution, timetable, trial) if is_whole else np.inf
         if new < cost - temperature * np.log(1 - uniform(solution.rng)):
             cost, least = new, -np.inf
             copy_all(trial, ours)
@@ -193,7 +201,7 @@ def _cheapest_splice(
 
 
 @subroutine
-def _cost(data: ProblemData, solution: Solution, mates: Ints) -> float:
+def _cost(data: ProblemData, solution: Solution, timetable: Timetable | None, mates: Ints) -> float:
     """The penalised cost, up to a constant. Split deliveries keep their present quantities."""
     cost, depots = 0.0, 2 * solution.depots
     for start in range(depots, len(mates)):
@@ -208,7 +216,28 @@ def _cost(data: ProblemData, solution: Solution, mates: Ints) -> float:
             skip, size, port = skip + data.skip[stop.node], size + 1, mate ^ 1
         if start < mate:  # Each route is met from both of its ends.
             cost += route_cost(data, solution.scores[0], length, load, size) - skip
+        if timetable is not None and start & 1 and size:
+            cost += _violation_cost(data, solution, timetable, mates, start)
     return cost
+
+
+@helper
+def _violation_cost(
+    data: ProblemData, solution: Solution, timetable: Timetable, mates: Ints, port: int
+) -> float:
+    """Of the time warp and the pickups on the route that leaves a depot by this port."""
+    schedule, score = timetable.schedule, solution.scores[0]
+    tail, time, warp, picked = 0, 0.0, 0.0, 0.0
+    while True:
+        head = wide(solution.stops[mates[port] >> 1].node)
+        travel = duration(schedule, tail, head, distance(data, tail, head))
+        time, late = serve(schedule.nodes[head], time + travel)
+        warp += late + (0.0 if may_follow(schedule, tail, head) else timetable.disorder)
+        tail, port, picked = head, mates[port] ^ 1, picked + schedule.nodes[head].pickup
+        if not head:
+            return float(
+                score.length_penalty * warp + score.load_penalty * load_violation(data, picked)
+            )
 
 
 @subroutine

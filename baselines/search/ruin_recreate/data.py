@@ -12,7 +12,7 @@ from routebench.kernels.compiling import helper, subroutine
 from routebench.kernels.distances import Space
 from routebench.kernels.hints import likely
 from routebench.kernels.vectors import read
-from routebench.problems import OP, PCTSP, SDVRP, Instances, Metric, Trait
+from routebench.problems import OP, PCTSP, SDVRP, VRP, Instances, Metric, Trait
 from routebench.problems.deliveries import Deliveries
 from routebench.solver.slack import TOUR_SLACK
 
@@ -51,13 +51,15 @@ class ProblemData(NamedTuple):
     visits: int = 1
     is_large: bool = False
     mean_amount: float = 0.0
+    # Whether the way back to the depot is free.
+    is_open: bool = False
 
 
 @helper
 def distance(data: ProblemData, a: int, b: int) -> float:
     if likely(data.space.metric == Metric.MATRIX):
         return float(read(data.space.data, a * len(data.amount) + b))
-    return _computed(data.space, a, b)
+    return 0.0 if data.is_open and b == 0 else _computed(data.space, a, b)
 
 
 @subroutine
@@ -88,7 +90,7 @@ def _specialise(instance: Instances, data: ProblemData) -> ProblemData:
 
 
 @_specialise.register
-def _(instance: Deliveries, data: ProblemData) -> ProblemData:
+def _deliveries(instance: Deliveries, data: ProblemData) -> ProblemData:
     demand, capacity, max_length, service_time = (limit[0] for limit in Limits.of(instance))
     fleet = np.inf if instance.vehicles is None else instance.vehicles[0]
     visits = 1
@@ -105,6 +107,26 @@ def _(instance: Deliveries, data: ProblemData) -> ProblemData:
         routes=int(min(fleet, enough + 8)),
         visits=visits,
     )
+
+
+@_specialise.register
+def _(instance: VRP, data: ProblemData) -> ProblemData:
+    data = _deliveries(instance, data)
+    if not is_ordered(instance):
+        return data
+    space, fleet = data.space, np.inf if instance.vehicles is None else instance.vehicles[0]
+    if instance.is_open and space.metric == Metric.MATRIX:
+        space = space._replace(data=space.data * (np.arange(instance.nodes) > 0))
+    # Windows may call for routes that are nearly empty, and open ones cost little.
+    enough = data.routes + 2 * instance.pickups().sum() / data.max_load
+    enough += instance.n * (instance.time_windows is not None or instance.is_open)
+    routes = int(min(fleet, enough, instance.n + 1))
+    return data._replace(space=space, directed=True, is_open=instance.is_open, routes=routes)
+
+
+def is_ordered(instance: Instances) -> bool:
+    """Whether it has a constraint under which a route is not the same backwards."""
+    return isinstance(instance, VRP) and instance.name not in ("cvrp", "vrpl")
 
 
 @_specialise.register

@@ -64,10 +64,21 @@ class SearchParams(NamedTuple):
 _ONE_ROUTE = SearchParams(near=3, hot=0.7, warm=0.1, cold=0.1, focus=0.55, growth=0)
 _OP = _ONE_ROUTE._replace(removed=7, warm=0.17, cold=0.17, feasible_share=0.3, optimism=0.5)
 _PCTSP = _ONE_ROUTE._replace(removed=6, longest_string=9, candidates=4.5, optimism=0.25)
+_ORDERED = SearchParams(
+    hot=2,
+    warm=0.55,
+    cold=0.22,
+    crossover_temperature=0.45,
+    first_epoch=9,
+    tail_rate=0.2,
+    tail_slack=2,
+)
 _MANY_ROUTES = {"cold": 0.15, "budget_for_heat": 600.0, "heat_growth": 0.4, "tail_rate": 0.15}
 PARAMS = {
     "cvrp": SearchParams(),
     "sdvrp": SearchParams(),
+    "ovrp": _ORDERED._replace(hot=1.6, warm=0.5, cold=0.2, longest_string=8, feasible_share=0.6),
+    "vrptw": _ORDERED._replace(removed=9, first_epoch=6, epoch=1.8, feasible_share=0.8),
     "op": _OP._replace(first_epoch=3.7, epoch=1.2),
     "pctsp": _PCTSP._replace(first_epoch=1.5, epoch=0.3),
 }
@@ -76,7 +87,8 @@ PARAMS = {problem: SearchParams(*map(float, params)) for problem, params in PARA
 
 
 def params_for(problem: str, n: int, route_size: float) -> SearchParams:
-    params = PARAMS[problem]
+    problem = "cvrp" if problem == "vrpl" else problem
+    params = PARAMS.get(problem) or PARAMS["vrptw" if problem.endswith("tw") else "ovrp"]
     if problem == "sdvrp":  # With few customers, few splits pay at once.
         params = params._replace(blink_rate=max(params.blink_rate, 2 / max(n, 4) ** 2))
     if problem in ("cvrp", "sdvrp") and n >= LARGE:

@@ -1,9 +1,11 @@
 """The whole search: a first solution, then one long annealing or a population of short ones."""
 
+from typing import Any
+
 import numpy as np
 
 from routebench.common.arrays import Floats, Ints, Records, Words, wide
-from routebench.kernels.compiling import helper, kernel, subroutine
+from routebench.kernels.compiling import allocating, by_type, helper, kernel, subroutine
 from routebench.kernels.randomness import below, shuffle
 
 from ..budget import Budget, progress, record_incumbent
@@ -27,6 +29,8 @@ from .solution import (
     reevaluate,
     restore,
 )
+from .timed_insertion import recreate_timed
+from .timetable import Timetable, retime
 
 _PROBE_SHARE = 0.005
 _FEWEST_MEMBERS, _MOST_MEMBERS = 3, 128
@@ -41,6 +45,7 @@ _SPACING_RANK = 10
 def search_routes(
     data: ProblemData,
     rows: Rows | None,
+    timetable: Timetable | None,
     params: SearchParams,
     start: Ints,
     budget: Budget,
@@ -50,23 +55,27 @@ def search_routes(
     solution, search = empty_solution(data, rng), new_search(len(data.amount), budget)
     best, nowhere = np.empty(len(solution.stops), STOP), search.absent[:0]
     _calibrate(data, solution, params, search)
-    _construct(data, solution, params, search, start)
+    _construct(data, solution, timetable, params, search, start)
     before = progress(search.budget)
     until = before + _PROBE_SHARE
-    lowest = anneal(data, solution, rows, params, search, until, params.cold, nowhere, best)
+    lowest = anneal(
+        data, solution, rows, timetable, params, search, until, params.cold, nowhere, best
+    )
     # The budget, in iterations for each customer.
     pace = budget.spent[0].iterations / max(progress(budget) - before, 1e-12) / len(data.amount)
     epochs = pace / params.first_epoch / max(len(data.amount) / 100, 1) ** params.growth
     members = min(int(epochs * params.initial_share), _MOST_MEMBERS)
     population = np.empty((members + 1, len(solution.stops)), STOP)
     if members >= _FEWEST_MEMBERS:
-        values = _evolve(data, solution, rows, params, search, start, epochs, population)
+        values = _evolve(data, solution, rows, timetable, params, search, start, epochs, population)
     else:
         heat = min(
             params.hot,
             params.cold + params.hot * (pace / params.budget_for_heat) ** params.heat_growth,
         )
-        value = anneal(data, solution, rows, params, search, 1.0, heat, nowhere, population[0])
+        value = anneal(
+            data, solution, rows, timetable, params, search, 1.0, heat, nowhere, population[0]
+        )
         values = np.full(1, value)
     if values.min() < lowest:
         best = population[values.argmin()]
@@ -74,7 +83,7 @@ def search_routes(
     return visits, quantities, min(values.min(), lowest)
 
 
-@kernel
+@allocating
 def _calibrate(data: ProblemData, solution: Solution, params: SearchParams, search: Search) -> None:
     """Set the scales of cost from the instance, so that its units do not matter."""
     nodes, stats, score = len(data.amount), search.stats[0], solution.scores[0]
@@ -109,9 +118,14 @@ def _mean_without_outliers(values: Floats) -> float:
     return total / max(count, 1)
 
 
-@kernel
+@allocating
 def _construct(
-    data: ProblemData, solution: Solution, params: SearchParams, search: Search, start: Ints
+    data: ProblemData,
+    solution: Solution,
+    timetable: Timetable | None,
+    params: SearchParams,
+    search: Search,
+    start: Ints,
 ) -> None:
     """Follow `start` while the fleet lasts, and insert the others in a random order.
 
@@ -133,28 +147,48 @@ def _construct(
     for node in range(1, 0 if data.optional and len(start) else len(data.amount)):
         search.absent[count] = node
         count += stops[node].route == 0
-    shuffle(solution.rng, search.absent, count)
-    _place(data, solution, params, search.absent, count)
+    # A large instance is numbered by position, and in that order each one has neighbours.
+    shuffle(solution.rng, search.absent, 0 if timetable is not None and data.is_large else count)
+    _place(data, solution, timetable, params, search.absent[:count])
     score.load_penalty, score.length_penalty = penalties
     reevaluate(data, solution)
 
 
 @subroutine
 def _place(
-    data: ProblemData, solution: Solution, params: SearchParams, absent: Nodes, count: int
+    data: ProblemData, solution: Solution, timetable: Any, params: SearchParams, absent: Nodes
 ) -> None:
-    size = 1 if data.is_large else max(count, 1)
-    for first in range(0, count, size):
+    _insert_all(data, solution, timetable, params, absent)
+
+
+def _insert_in_lists(
+    data: ProblemData, solution: Solution, timetable: Any, params: SearchParams, absent: Nodes
+) -> None:
+    size = 1 if data.is_large else max(len(absent), 1)
+    for first in range(0, len(absent), size):
         if data.is_large and data.routes > 1:
             gather_nearby(data, solution, params, absent[first : first + 1], len(data.amount))
         recreate(data, solution, params, absent[first:], size, np.inf, 0.0)
 
 
-@kernel
+def _insert_timed(
+    data: ProblemData, solution: Solution, timetable: Any, params: SearchParams, absent: Nodes
+) -> None:
+    if len(absent):
+        retime(data, solution, timetable)
+        no: Any = np.bool_(False)  # A literal would compile it once more.
+        recreate_timed(data, solution, timetable, params, absent, no, np.inf)
+
+
+_insert_all = by_type(_insert_in_lists, Timetable=_insert_timed)
+
+
+@allocating
 def _evolve(
     data: ProblemData,
     solution: Solution,
     rows: Rows | None,
+    timetable: Timetable | None,
     params: SearchParams,
     search: Search,
     start: Ints,
@@ -167,10 +201,19 @@ def _evolve(
     assembly = new_assembly(len(solution.stops))
     share = max(1 / epochs, params.initial_share / members)
     for member in range(members):
-        _construct(data, solution, params, search, start)
+        _construct(data, solution, timetable, params, search, start)
         until = min(progress(search.budget) + share, 1.0)
         values[member] = anneal(
-            data, solution, rows, params, search, until, params.hot, focus[:0], population[member]
+            data,
+            solution,
+            rows,
+            timetable,
+            params,
+            search,
+            until,
+            params.hot,
+            focus[:0],
+            population[member],
         )
     while progress(search.budget) < 1:
         entrants = 2 + int(_LAST_ENTRANTS * progress(search.budget) ** 4)
@@ -178,13 +221,14 @@ def _evolve(
         restore(data, solution, population[parent])
         donor = population[_tournament(solution, values, _DONOR_ENTRANTS, parent)]
         temperature = params.crossover_temperature * search.stats[0].leg
-        crossover(data, solution, donor, assembly, temperature)
-        count = _repair(data, solution, params, population[parent], focus)
+        crossover(data, solution, timetable, donor, assembly, temperature)
+        count = _repair(data, solution, timetable, params, population[parent], focus)
         until = min(progress(search.budget) + share * params.epoch / params.first_epoch, 1.0)
         values[members] = anneal(
             data,
             solution,
             rows,
+            timetable,
             params,
             search,
             until,
@@ -207,7 +251,7 @@ def _tournament(solution: Solution, values: Floats, entrants: int, excluded: int
     return winner
 
 
-@kernel
+@allocating
 def _replace_member(population: Records, values: Floats, nodes: int, diversity: float) -> None:
     """The child challenges its closest relative if they are very alike, or else the worst."""
     child = len(values) - 1
@@ -239,14 +283,19 @@ def _differs(one: Records, other: Records, node: int) -> bool:
 
 @subroutine
 def _repair(
-    data: ProblemData, solution: Solution, params: SearchParams, parent: Records, focus: Nodes
+    data: ProblemData,
+    solution: Solution,
+    timetable: Timetable | None,
+    params: SearchParams,
+    parent: Records,
+    focus: Nodes,
 ) -> int:
     """Place those who were left out. Fill `focus` with those whose neighbours have changed."""
     count = 0
     for node in range(1, len(data.amount)):
         focus[count] = node
         count += not data.optional and solution.stops[node].route == 0
-    _place(data, solution, params, focus, count)
+    _place(data, solution, timetable, params, focus[:count])
     reevaluate(data, solution)
     count = 0
     for node in range(1, len(data.amount)):
@@ -255,7 +304,7 @@ def _repair(
     return count
 
 
-@kernel
+@allocating
 def _as_visits(stops: Records, depots: int) -> tuple[Ints, Floats]:
     visits, quantities, size = np.zeros(len(stops), np.int32), np.zeros(len(stops)), 0
     for route in range(depots, len(stops)):

@@ -59,7 +59,7 @@ class Rows(NamedTuple):
 
 def rows_for(instance: Instances, data: ProblemData, start: Ints) -> Rows | None:
     """None if the instance is not of the kind that they serve."""
-    if not isinstance(instance, CVRP) or instance.max_length is not None:
+    if not isinstance(instance, CVRP) or instance.name != "cvrp" or instance.max_length is not None:
         return None
     if instance.metric not in (Metric.EXACT, Metric.ROUNDED):
         return None

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from routebench.common.arrays import Records, Words, wide_unsigned
-from routebench.kernels.compiling import helper, kernel, subroutine
+from routebench.kernels.compiling import allocating, helper, subroutine
 from routebench.kernels.hints import likely
 
 from .data import ProblemData, distance
@@ -55,7 +55,7 @@ class Solution(NamedTuple):
     rng: Words
 
 
-@kernel
+@allocating
 def empty_solution(data: ProblemData, rng: Words) -> Solution:
     depots = data.visits * len(data.amount)
     size = depots + data.routes

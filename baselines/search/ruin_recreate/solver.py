@@ -7,15 +7,15 @@ from typing import Self
 import numpy as np
 
 from routebench.common.errors import Skip
-from routebench.problems import SDVRP, Instances, Routes, Trait
-from routebench.solver.interface import ANY_GEOMETRY, Answer
+from routebench.problems import SDVRP, VARIANTS, Instances, Routes
+from routebench.solver.interface import ANY_FLEET, ANY_GEOMETRY, Answer
 
 from ...compiled import CompiledSolver, preload_scipy
 from .params import LARGE
 
 _USUAL_ITERATIONS = 100_000
 # By problem, so that a change to one's search leaves the others' stored results in use.
-_REVISIONS = {"tsp": 2, "cvrp": 3, "sdvrp": 3, "op": 2, "pctsp": 2}
+_REVISIONS = {"tsp": 2, "cvrp": 3, "sdvrp": 3, "op": 2, "pctsp": 2} | dict.fromkeys(VARIANTS, 1)
 _MOST_FULL_LOADS = 1_000_000
 
 
@@ -24,7 +24,7 @@ class RuinRecreate(CompiledSolver[Instances]):
     """Stops after `time` or `iterations`. Only a run without `time` can be repeated exactly."""
 
     problems = tuple(_REVISIONS)
-    handles = ANY_GEOMETRY | {Trait.LENGTH_LIMIT, Trait.FLEET_LIMIT}
+    handles = ANY_GEOMETRY | ANY_FLEET
     batched = False
     stops_on_request = True
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from routebench.common.arrays import Floats, Ints, Records, Words, wide
-from routebench.kernels.compiling import helper, kernel, subroutine
+from routebench.kernels.compiling import allocating, helper, subroutine
 from routebench.kernels.distances import distance
 from routebench.kernels.randomness import below, mix, uniform
 
@@ -53,14 +53,14 @@ class Child(NamedTuple):
     subtour: Ints
 
 
-@kernel
+@allocating
 def new_population(members: int, nodes: int) -> Population:
     rows, counts = np.zeros((2, members, nodes), np.int32), np.arange(2 * members + 2) + 1e-9
     frequency = np.zeros(_SLOTS * nodes, np.int16)
     return Population(rows[0], rows[1], np.zeros(members), frequency, -counts * np.log(counts))
 
 
-@kernel
+@allocating
 def new_child(nodes: int) -> Child:
     rows, stamps = np.full((5, 2 * nodes + 2), -1, np.int32), np.zeros((3, 2 * nodes), np.int64)
     for port in range(2 * nodes):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from routebench.common.arrays import Ints, Words, wide
-from routebench.kernels.compiling import helper, kernel, subroutine
+from routebench.kernels.compiling import allocating, helper, subroutine
 from routebench.kernels.distances import distance
 from routebench.kernels.randomness import below
 
@@ -37,7 +37,7 @@ class Chain(NamedTuple):
     reversals: Ints
 
 
-@kernel
+@allocating
 def new_chain() -> Chain:
     rows = np.zeros((2, 3 * _MOST_STEPS + 2, 2), np.int32)
     return Chain(rows[0], rows[1])

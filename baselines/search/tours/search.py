@@ -3,7 +3,7 @@
 import numpy as np
 
 from routebench.common.arrays import Ints, Words
-from routebench.kernels.compiling import helper, kernel, subroutine
+from routebench.kernels.compiling import allocating, helper, kernel, subroutine
 from routebench.kernels.randomness import shuffle
 from routebench.problems import Instances
 
@@ -104,7 +104,7 @@ def _new_member(
     return length
 
 
-@kernel
+@allocating
 def _evolve(
     graph: Graph,
     tour: Tour,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from routebench.common.arrays import Flags, Ints, Records, wide, wide_unsigned
-from routebench.kernels.compiling import helper, kernel, subroutine
+from routebench.kernels.compiling import allocating, helper, subroutine
 
 from .graph import wrapped
 
@@ -26,7 +26,7 @@ class Tour(NamedTuple):
     is_queued: Flags
 
 
-@kernel
+@allocating
 def new_tour(nodes: int) -> Tour:
     rows, journal = np.zeros((3, nodes), np.int32), np.zeros((JOURNAL_SIZE, 3), np.int32)
     return Tour(rows[0], rows[1], np.zeros(1, _STATE), journal, rows[2], np.zeros(nodes, np.bool_))

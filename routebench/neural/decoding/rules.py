@@ -1,12 +1,15 @@
-"""The environment: the action mask and the state update of all six problems.
+"""The environment: the action mask and the state update of all routing problems.
 
 A vehicle has a budget (of capacity, length, or prize still due), and has `used` some of it. The
 functions below run on torch tensors and, compiled, on numbers and vectors, so the CPU and the GPU
 decode by the same rules. The arithmetic is float32, in the order that Kool et al. use.
+
+In the variants of VRP a route has three more resources: its time, its length and its pickups.
 """
 
+from dataclasses import replace
 from functools import singledispatch
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numba.extending import overload
@@ -14,15 +17,19 @@ from numba.extending import overload
 from routebench.common.arrays import Floats, Singles
 from routebench.common.errors import InputError
 from routebench.kernels.compiling import helper
+from routebench.kernels.vectors import VectorType, lane_max
 from routebench.neural.models.architecture import Architecture
-from routebench.problems import OP, SDVRP, SPCTSP, Instances, Metric
+from routebench.problems import CVRP, OP, SDVRP, SPCTSP, VRP, Instances, Metric
 from routebench.problems.deliveries import Deliveries
 from routebench.problems.pctsp import PrizeCollecting
 from routebench.problems.tolerances import TOLERANCE, whole_loads
+from routebench.problems.variants import HORIZON
 from routebench.solver.slack import PAPER_LENGTH_MARGIN
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _LENGTH_MARGIN = np.float32(PAPER_LENGTH_MARGIN)
+# Of a limit: more than float32 loses along a route, and less than the checker allows.
+_LENIENCE, _ENDLESS = 2e-6, 1e30
 _TURNS = 0.0, 0.3, -0.3, 0.6
 
 
@@ -34,6 +41,13 @@ class Kind(NamedTuple):
     splits: bool = False
     # Travel spends the budget, and is no part of the cost.
     spends_length: bool = False
+    has_resources: bool = False
+    # The way back to the depot is free.
+    is_open: bool = False
+
+
+# The rows of `Rules.limits`. The first three are the most of each resource on arrival.
+LATEST, REACH, MOST_PICKED, OPENS, SERVICE, PICKUP = range(6)
 
 
 class Rules(NamedTuple):
@@ -48,6 +62,8 @@ class Rules(NamedTuple):
     budget: Singles
     quota: Singles  # To be used before the route may end.
     unit: Singles  # Turns budget into what the network is shown.
+    pace: Singles  # The time that a unit of length takes.
+    limits: Singles  # By instance, row and node. It has no rows unless there are resources.
     scale: Floats
 
     def most_steps(self) -> int:
@@ -66,7 +82,44 @@ def minimum_of(a: Any, b: Any) -> Any:
     return a.minimum(b)
 
 
+def maximum_of(a: Any, b: Any) -> Any:
+    return a.clamp(min=b)
+
+
 overload(minimum_of, strict=False)(lambda a, b: lambda a, b: min(a, b))
+overload(maximum_of, strict=False)(
+    lambda a, b: (
+        (lambda a, b: lane_max(a, b)) if isinstance(a, VectorType) else lambda a, b: max(a, b)
+    )
+)
+
+
+@helper
+def shows_left(kind: Kind) -> bool:
+    """Whether the network is shown what is left at each node: of its demand, or until it opens."""
+    return kind.splits or kind.has_resources
+
+
+@helper
+def overrun(resources: Any, leg: Any, pace: Any, latest: Any, reach: Any, most_picked: Any) -> Any:
+    """The action mask excludes a node if this is above zero."""
+    time, length, picked = resources
+    worse = maximum_of(leg * pace + time - latest, leg + length - reach)
+    return maximum_of(worse, picked - most_picked)
+
+
+@helper
+def waiting_time(time: Any, leg: Any, pace: Any, opens: Any) -> Any:
+    return maximum_of(opens, leg * pace + time) - (leg * pace + time)
+
+
+@helper
+def resources_after(
+    resources: Any, node: Any, leg: Any, pace: Any, opens: Any, service: Any, pickup: Any
+) -> tuple[Any, Any, Any]:
+    (time, length, picked), away = resources, node != 0
+    leaving = maximum_of(opens, leg * pace + time) + service
+    return leaving * away, (length + leg) * away, (picked + pickup) * away
 
 
 @helper
@@ -102,13 +155,65 @@ def rules_for(instances: Instances, arch: Architecture, augmentation: int = 0) -
     coords, scale = _in_unit_square(instances)
     nothing, ones = np.zeros(coords.shape[:2], np.float32), np.ones(len(coords), np.float32)
     per_node = coords, nothing, nothing, nothing + 1, nothing
-    tour = Rules(Kind(has_depot=False), *per_node, ones, 0 * ones, ones, scale)
+    no_limits = np.zeros((len(coords), 0, instances.nodes), np.float32)
+    tour = Rules(Kind(has_depot=False), *per_node, ones, 0 * ones, ones, ones, no_limits, scale)
+    variant = VRP.of(cast(CVRP, instances)) if arch.has_resources else None
+    if variant is not None:  # Pickups are weighed like deliveries, and then told apart.
+        instances = replace(variant, demand=variant.demand + variant.pickups())
     rules = _specialise(instances, tour, arch.exact_loads)
+    if variant is not None:
+        rules, more = _with_resources(variant, rules)
     if arch.centred and arch.has_depot:
-        return rules.changed(rules.kind, features=_from_the_depot(rules, augmentation))
-    if augmentation:
-        return rules._replace(features=_mirrored(rules.features, augmentation))
+        rules = rules.changed(rules.kind, features=_from_the_depot(rules, augmentation))
+    elif augmentation:
+        rules = rules._replace(features=_mirrored(rules.features, augmentation))
+    if variant is not None:
+        rules = rules.changed(rules.kind, features=np.dstack([rules.features, more]))
     return rules
+
+
+def _with_resources(instances: VRP, rules: Rules) -> tuple[Rules, Floats]:
+    """Also the features that a CVRP lacks. They are 0 for a constraint that is not there."""
+    picks, budget, scale = instances.pickups() > 0, rules.budget[:, None], rules.scale[:, None]
+    nodes, is_open = np.arange(instances.nodes), instances.is_open
+    away, home = instances.distance(0, nodes) * scale, instances.distance(nodes, 0) * scale
+    home = home * (not is_open)
+    opens, closes = np.moveaxis(instances.windows() - instances.windows()[:, :1, :1], 2, 0)
+    opens, ends = np.maximum(opens, 0), np.full_like(scale, np.inf) if is_open else closes[:, :1]
+    # Times are shown in the units of length, unless that would make the day longer than usual.
+    pace = (1 if instances.pace is None else instances.pace[:, None]) / scale
+    day = np.minimum(closes.max(axis=1), 2 * (opens + instances.services() + away * pace).max(1))
+    per_time = 1 / np.maximum(pace, day[:, None] / HORIZON)
+    service = instances.services() * per_time
+    latest = np.minimum(closes, ends - instances.services() - home * pace) * per_time
+    limit = instances.length_limit()[:, None] * scale
+    limits = [
+        latest + _LENIENCE * np.minimum(closes * per_time, latest + service + home),
+        limit * (1 + _LENIENCE) - home,
+        np.where(picks, budget - rules.use, 0),
+        opens * per_time,
+        service,
+        rules.use * picks,
+    ]
+    share, has_windows = rules.features[..., 2], instances.time_windows is not None
+    window = (np.minimum(x * per_time, HORIZON) / 2 * has_windows for x in (opens, closes))
+    more = [
+        4 * share * picks,
+        *window,
+        4 * service,
+        away * is_open,
+        (away + home) / (limit + _EPSILON),
+    ]
+    changed = rules.changed(
+        rules.kind._replace(has_resources=True, is_open=is_open),
+        features=np.dstack([rules.features[..., :2], share * ~picks]),
+        need=rules.need * ~picks,
+        # After a pickup the network sees no room for deliveries.
+        use=np.where(picks, budget, rules.use),
+        pace=(pace * per_time)[:, 0],
+        limits=np.minimum(np.stack(limits, axis=1), _ENDLESS),
+    )
+    return changed, np.dstack(more)
 
 
 def _mirrored(features: Singles, augmentation: int) -> Singles:

@@ -7,6 +7,7 @@ from routebench.common.arrays import Singles
 from routebench.common.errors import InputError, unknown
 from routebench.neural.models.registry import FAMILIES, Family
 from routebench.problems import PROBLEMS, ROUTING
+from routebench.problems.variants import ALL_VARIANTS, VARIANTS
 
 Norm = Literal["batch", "instance", "layer"]
 NORMS = "batch", "instance", "layer"
@@ -32,7 +33,7 @@ class Architecture:
     def __post_init__(self) -> None:
         if self.model not in FAMILIES:
             raise unknown("model", self.model, FAMILIES)
-        if self.problem not in PROBLEMS:
+        if self.problem not in (*PROBLEMS, ALL_VARIANTS):
             raise unknown("problem", self.problem, PROBLEMS)
         if self.problem not in self.family.problems:
             names = ", ".join(self.family.problems)
@@ -48,7 +49,15 @@ class Architecture:
 
     @property
     def has_depot(self) -> bool:
-        return ROUTING[self.problem].has_depot
+        return self.has_resources or ROUTING[self.problem].has_depot
+
+    @property
+    def has_resources(self) -> bool:
+        return self.problem in (*VARIANTS, ALL_VARIANTS)
+
+    def fits(self, problem: str) -> bool:
+        """The variants have one network, which also serves for CVRP."""
+        return problem in ("cvrp", *VARIANTS) if self.has_resources else problem == self.problem
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Those of all the network's tensors."""

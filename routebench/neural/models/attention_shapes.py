@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from routebench.problems.variants import ALL_VARIANTS, VARIANTS
+
 if TYPE_CHECKING:
     from routebench.neural.models.architecture import Architecture
 
@@ -16,12 +18,14 @@ KEYS, VALUES, LOGIT_KEYS, QUERIES, ANCHORS = range(5)
 
 _FEATURES = {"tsp": 2, "cvrp": 3, "sdvrp": 3, "op": 3, "pctsp": 4, "spctsp": 4}
 _CENTRED_FEATURES = 7
-PROBLEMS = tuple(_FEATURES)
+_RESOURCE_FEATURES = 6
+PROBLEMS = *_FEATURES, *VARIANTS, ALL_VARIANTS
 
 
 def node_features(architecture: "Architecture") -> int:
     centred = architecture.centred and architecture.has_depot
-    return _CENTRED_FEATURES if centred else _FEATURES[architecture.problem]
+    own = _CENTRED_FEATURES if centred else _FEATURES.get(architecture.problem, _FEATURES["cvrp"])
+    return own + _RESOURCE_FEATURES * architecture.has_resources
 
 
 def tensor_shapes(architecture: "Architecture") -> dict[str, tuple[int, ...]]:
@@ -47,8 +51,12 @@ def tensor_shapes(architecture: "Architecture") -> dict[str, tuple[int, ...]]:
         "graph.weight": (WIDTH, WIDTH),
         # The query of TSP's first step; otherwise that of one unit of budget left.
         "step": (WIDTH,),
-        # What a unit of remaining demand adds to a key, a value and a logit key.
-        **({"remaining": (3, WIDTH)} if architecture.problem == "sdvrp" else {}),
+        # What a unit of remaining demand, or of waiting, adds to a key, a value and a logit key.
+        **(
+            {"remaining": (3, WIDTH)}
+            if architecture.problem == "sdvrp" or architecture.has_resources
+            else {}
+        ),
         # One for each head, and one for the logits.
         **({"distance": (HEADS + 1,)} if distance else {}),
     }

@@ -34,7 +34,7 @@ class Observation(NamedTuple):
     room: Tensor  # The capacity, length or prize that is left.
     action_mask: Tensor  # True for each node that may come next.
     legs: Tensor  # The distance to each node.
-    left: Tensor | None  # The remaining demands, where deliveries are split.
+    left: Tensor | None  # The demands that remain after split deliveries, or the waiting times.
 
 
 class RoutingNetwork(Network, ABC):

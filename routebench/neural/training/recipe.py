@@ -9,6 +9,7 @@ from routebench.common.values import typed
 from routebench.datasets.generated import InstanceSet
 from routebench.neural.models.architecture import Architecture
 from routebench.problems import PACKING, PROBLEMS
+from routebench.problems.variants import ALL_VARIANTS
 from routebench.solver.interface import require_positive
 
 CHOICES = {
@@ -189,7 +190,7 @@ class SelfPlayRecipe(Schedule):
 
 
 def model_of(problem: str, options: dict[str, Any]) -> str:
-    if problem not in PROBLEMS:
+    if problem not in (*PROBLEMS, ALL_VARIANTS):
         raise unknown("problem", problem, PROBLEMS)
     if problem in PACKING or options.get("algorithm") == "r2":
         return "r2"

@@ -1,5 +1,6 @@
 """Training a routing policy, by REINFORCE or by imitating ruin-recreate."""
 
+from collections.abc import Callable
 from functools import cached_property
 from math import ceil
 from typing import Any
@@ -21,6 +22,8 @@ from routebench.neural.training.imitation import expert_moves, search_solutions
 from routebench.neural.training.optimising import part_of, within
 from routebench.neural.training.recipe import Recipe
 from routebench.neural.training.trainer import Trainer
+from routebench.problems import Instances, Routes
+from routebench.problems.variants import ALL_VARIANTS, VARIANTS
 
 _REFERENCE_EFFORT = 100
 
@@ -99,15 +102,15 @@ class RoutingTrainer(Trainer):
         """The greedy objective, and its gap in percent to the built-in search's."""
         model = backend_for(self.network.weights(), self.group.device.type)
         figures: dict[str, float] = {}
+        problems = list(VARIANTS) if self.recipe.problem == ALL_VARIANTS else [self.recipe.problem]
+        count = ceil(self.recipe.validation / len(problems))
         for n in dict.fromkeys(self.recipe.sizes):
-            validation = InstanceSet(self.recipe.problem, n, VALIDATION_SEED)
-            instances = validation.first(self.recipe.validation)
+            sets = [InstanceSet(problem, n, VALIDATION_SEED).first(count) for problem in problems]
             if str(n) not in self._references:
-                best = instances.check(search_solutions(instances, _REFERENCE_EFFORT)).objective
-                self._references[str(n)] = torch.tensor(best.mean())
-            routes = instances.complete(best_routes(model, instances, DecodeConfig(), 0, 1))
-            mean = float(instances.check(routes).objective.mean())
-            gap = float(instances.gap(mean, self._references[str(n)].item()))
+                best = _mean(sets, lambda each: search_solutions(each, _REFERENCE_EFFORT))
+                self._references[str(n)] = torch.tensor(best, dtype=torch.float64)
+            mean = _mean(sets, lambda each: best_routes(model, each, DecodeConfig(), 0, 1))
+            gap = float(sets[0].gap(mean, self._references[str(n)].item()))
             figures |= {f"objective_{n}": mean, f"gap_{n}": gap}
         return figures
 
@@ -119,6 +122,10 @@ class RoutingTrainer(Trainer):
         super().load(state)
         self.baseline.load(part_of("baseline", state))
         self._references = part_of("reference", state)
+
+
+def _mean(sets: list[Instances], solve: Callable[[Instances], Routes]) -> float:
+    return float(np.mean([each.check(each.complete(solve(each))).objective for each in sets]))
 
 
 def subsample_moves(

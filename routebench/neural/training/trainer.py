@@ -41,6 +41,9 @@ class Trainer(ABC):
             harmless = name == "exact_loads" or (name == "centred" and not arch.has_depot)
             if wanted[name] != value and not harmless:
                 raise InputError(f"{path} holds a network with {name}={value}, not {wanted[name]}")
+        if arch.problem == "cvrp" and self.network.architecture.has_resources:
+            more = ours["embed.weight"].shape[1] - theirs["embed.weight"].shape[1]
+            theirs["embed.weight"] = np.pad(theirs["embed.weight"], ((0, 0), (0, more)))
         for name in sorted((ours.keys() | theirs.keys()) - {"remaining"}):
             if name not in theirs or name not in ours or theirs[name].shape != ours[name].shape:
                 problems = f"{arch.problem}, which does not fit {wanted['problem']}"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from routebench.common.arrays import Singles
-from routebench.kernels.compiling import helper, kernel, subroutine
+from routebench.kernels.compiling import allocating, helper, subroutine
 from routebench.kernels.numerics import LOG2_E, LOWEST, ONE, ZERO, aligned_zeros, exp2
 from routebench.kernels.processor import WIDE_REGISTERS
 from routebench.kernels.vectors import Vec, add_folded, lane_max, load, read, splat, store, tile
@@ -30,7 +30,7 @@ class Scratch(NamedTuple):
     scores: Singles  # By node, then by query.
 
 
-@kernel
+@allocating
 def attention_scratch(nodes: int, channels: int) -> Scratch:
     keys = aligned_zeros((nodes + 1) * channels * HEADS)
     values = aligned_zeros(nodes * channels * HEADS)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from routebench.common.arrays import Floats, Ints, Singles
-from routebench.kernels.compiling import helper, kernel
+from routebench.kernels.compiling import allocating, helper, kernel
 from routebench.kernels.numerics import LOG2_E, LOWEST, exp2
 from routebench.kernels.selection import first_largest
 from routebench.kernels.vectors import fold_sum, load
@@ -55,7 +55,7 @@ def beam_search(
     count, nodes = rules.use.shape
     routes, costs = np.full((count, 1, steps), END, np.int32), np.empty((count, 1))
     tables = make_tables(decoder, nodes, width > 1)
-    states = make_states(width, nodes, rules.kind.splits)
+    states = make_states(width, nodes, rules.kind)
     history = np.empty((steps, width), np.int32), np.empty((steps, width), np.int32)
     choices = make_choices(width, nodes)
     beam = _Beam(np.empty(2 * width), np.empty(2 * width), *history)
@@ -66,7 +66,7 @@ def beam_search(
     return routes, costs
 
 
-@kernel
+@allocating
 def _search(
     tables: Tables, data: InstanceData, states: States, choices: Choices, beam: _Beam, route: Ints
 ) -> float:

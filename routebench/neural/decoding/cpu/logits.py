@@ -6,7 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from routebench.common.arrays import Ints, Singles, Words
-from routebench.kernels.compiling import helper, kernel
+from routebench.kernels.compiling import allocating, helper, subroutine
 from routebench.kernels.numerics import LOWEST, NEGLIGIBLE, ONE, ZERO, aligned_zeros, exp2
 from routebench.kernels.vectors import (
     Vec,
@@ -22,9 +22,19 @@ from routebench.kernels.vectors import (
     sum_groups,
     tile,
 )
-from routebench.neural.decoding.cpu.states import LANES, InstanceData, States, padded
+from routebench.neural.decoding.cpu.states import LANES, InstanceData, States, padded, resources_of
 from routebench.neural.decoding.cpu.tables import Tables, anchor_row, current_row
-from routebench.neural.decoding.rules import may_return, usage_after
+from routebench.neural.decoding.rules import (
+    LATEST,
+    MOST_PICKED,
+    OPENS,
+    REACH,
+    may_return,
+    overrun,
+    shows_left,
+    usage_after,
+    waiting_time,
+)
 from routebench.neural.models.attention_shapes import CLIP, HALF, HEADS, LOGIT_KEYS, VALUES, WIDTH
 
 # States are evaluated this many at a time, so that first the values and then the logit keys stay
@@ -44,7 +54,7 @@ class Choices(NamedTuple):
     bits: Words
 
 
-@kernel
+@allocating
 def make_choices(states: int, nodes: int) -> Choices:
     width = padded(nodes) + LANES
     return Choices(
@@ -111,6 +121,8 @@ def list_moves(
         for at in range(64 * word, min(64 * word + 64, data.nodes), LANES):
             weight = usage_after(kind, used, load(data.need, at, LANES), load(legs, at, LANES))
             blocked |= lanes_above(weight, load(data.ceiling, at, LANES)) << (at & 63)
+        if kind.has_resources:
+            blocked |= _blocked_by_resources(data, states, state, legs, word)
         possible[word] = states.unserved[state, word] & ~np.uint64(blocked)
         fitting |= possible[word]
     at_depot = states.current[state] == 0
@@ -123,6 +135,22 @@ def list_moves(
             nodes[found] = 64 * word + np.int64(trailing_zeros(bits))
             found, bits = found + np.uint64(1), bits & (bits - np.uint64(1))
     return np.int64(found)  # type: ignore[return-value]
+
+
+@subroutine
+def _blocked_by_resources(
+    data: InstanceData, states: States, state: int, legs: Singles, word: int
+) -> int:
+    """A bit for each of 64 nodes. It also notes how long the vehicle would wait at them."""
+    resources, limits, blocked = resources_of(states, state), data.limits, 0
+    for at in range(64 * word, min(64 * word + 64, data.nodes), LANES):
+        leg, latest = load(legs, at, LANES), load(limits[LATEST], at, LANES)
+        reach, most_picked = load(limits[REACH], at, LANES), load(limits[MOST_PICKED], at, LANES)
+        excess = overrun(resources, leg, data.pace, latest, reach, most_picked)
+        blocked |= lanes_above(excess, ZERO) << (at & 63)
+        wait = waiting_time(resources[0], leg, data.pace, load(limits[OPENS], at, LANES))
+        store(states.left[state], at, wait * data.budget)
+    return blocked
 
 
 @helper
@@ -145,7 +173,7 @@ def _glimpse(
     for place in range(count):
         node = read(nodes, place)
         score = _score(tables, own, anchor, context, node)
-        if data.kind.splits:
+        if shows_left(data.kind):
             score += per_demand * read(left, node)
         store(weights, place * HEADS, score)
         peak = lane_max(peak, score)
@@ -154,7 +182,7 @@ def _glimpse(
         weight = exp2(load(weights, place * HEADS, HEADS) - peak)
         store(weights, place * HEADS, weight)
         total += weight
-        if data.kind.splits:
+        if shows_left(data.kind):
             demand += weight * read(left, read(nodes, place))
     for half in range(2):
         remaining = load(tables.remaining, VALUES * WIDTH + half * HALF, HALF)
@@ -196,7 +224,7 @@ def _finish(
     """Add up each move's products over the heads, add the optional terms, and clip."""
     for at in range(0, count, LANES):
         store(logits, at, sum_groups(load(products, at * HEADS, _HEAD_LANES), HEADS))
-    if data.kind.splits:
+    if shows_left(data.kind):
         key = load(tables.remaining, LOGIT_KEYS * WIDTH, WIDTH)
         _add_term(logits, nodes, count, states.left[state], fold_sum(glimpse * key, 1) * data.unit)
     if tables.slope[HEADS]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from routebench.common.arrays import Floats, Ints, Singles, Words
-from routebench.kernels.compiling import helper, kernel, subroutine
+from routebench.kernels.compiling import allocating, helper, kernel, subroutine
 from routebench.kernels.numerics import LOG2_E, ONE, ZERO, exp2
 from routebench.kernels.randomness import uniform_at
 from routebench.kernels.selection import first_largest
@@ -79,7 +79,7 @@ def rollout(
     kept = config.size if config.keep_all else 1
     routes, costs = np.full((count, kept, steps), END, np.int32), np.full((count, kept), np.inf)
     tables = make_tables(decoder, nodes, size > 1)
-    states = make_states(size, nodes, rules.kind.splits)
+    states = make_states(size, nodes, rules.kind)
     choices, samples = make_choices(BLOCK, nodes), _make_samples(size, nodes, steps, probs.size)
     for row in range(count):
         data = instance_data(rules, row, metric, geometry)
@@ -101,7 +101,7 @@ def rollout(
     return routes, costs
 
 
-@kernel
+@allocating
 def _make_samples(size: int, nodes: int, steps: int, with_probs: int) -> _Samples:
     lengths, links = np.empty(size, np.int32), np.empty(size, np.int32)
     moves, heads = np.empty((steps, size), np.int32), np.empty(2 * size, np.int32)

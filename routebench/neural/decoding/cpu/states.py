@@ -10,10 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from routebench.common.arrays import Floats, Ints, Singles, Words
-from routebench.kernels.compiling import helper, kernel
+from routebench.kernels.compiling import allocating, helper
 from routebench.kernels.randomness import STEP, mix
 from routebench.kernels.vectors import load, store
-from routebench.neural.decoding.rules import Kind, Rules, advance, is_over
+from routebench.neural.decoding.rules import (
+    OPENS,
+    PICKUP,
+    SERVICE,
+    Kind,
+    Rules,
+    advance,
+    is_over,
+    resources_after,
+    shows_left,
+)
 
 # Arrays over nodes are padded to whole vectors of this many.
 LANES = 16
@@ -30,9 +40,11 @@ class InstanceData(NamedTuple):
     use: Singles
     ceiling: Singles
     gain: Singles
+    limits: Singles
     budget: np.float32
     quota: np.float32
     unit: np.float32
+    pace: np.float32
     scale: float
     metric: int
     geometry: Floats
@@ -45,7 +57,8 @@ class States(NamedTuple):
     first: Ints
     used: Singles
     unserved: Words  # A bit for each node.
-    left: Singles  # The remaining demands, where deliveries are split.
+    left: Singles  # The remaining demands, or the waiting times once the moves are listed.
+    resources: Singles
     served_hash: Words
     table: Ints  # The next half's states, by their hashes.
 
@@ -55,28 +68,32 @@ def padded(nodes: int) -> int:
     return (nodes + LANES - 1) // LANES * LANES
 
 
-@kernel
+@allocating
 def instance_data(rules: Rules, row: int, metric: int, geometry: Floats) -> InstanceData:
     nodes = rules.use.shape[1]
-    rows = np.zeros((4, padded(nodes)), np.float32)
+    rows = np.zeros((4 + rules.limits.shape[1], padded(nodes)), np.float32)
     for node in range(nodes):
         rows[0, node], rows[1, node] = rules.need[row, node], rules.use[row, node]
         rows[2, node], rows[3, node] = rules.ceiling[row, node], rules.gain[row, node]
-    numbers = rules.budget[row], rules.quota[row], rules.unit[row], rules.scale[row]
+        for k in range(4, len(rows)):
+            rows[k, node] = rules.limits[row, k - 4, node]
+    arrays = rows[0], rows[1], rows[2], rows[3], rows[4:]
+    numbers = rules.budget[row], rules.quota[row], rules.unit[row], rules.pace[row]
     return InstanceData(
-        rules.kind, nodes, rows[0], rows[1], rows[2], rows[3], *numbers, metric, geometry[row]
+        rules.kind, nodes, *arrays, *numbers, rules.scale[row], metric, geometry[row]
     )
 
 
-@kernel
-def make_states(half: int, nodes: int, splits: bool) -> States:
+@allocating
+def make_states(half: int, nodes: int, kind: Kind) -> States:
     count = 2 * half
     return States(
         np.empty(count, np.int32),
         np.empty(count, np.int32),
         np.empty(count, np.float32),
         np.empty((count, (nodes + 63) // 64), np.uint64),
-        np.empty((count, padded(nodes) * splits), np.float32),
+        np.empty((count, padded(nodes) * shows_left(kind)), np.float32),
+        np.zeros((count, 3 * kind.has_resources), np.float32),
         np.empty(count, np.uint64),
         np.empty(4 << int(np.log2(half)), np.int32),
     )
@@ -87,7 +104,7 @@ def start(states: States, data: InstanceData) -> None:
     """Make state 0 the one before the first step."""
     states.current[0] = states.first[0] = 0 if data.kind.has_depot else NOWHERE
     states.used[0], states.served_hash[0] = 0, 0
-    states.unserved[0, :] = 0
+    states.unserved[0, :], states.resources[0, :] = 0, 0
     for node in range(int(data.kind.has_depot), data.nodes):
         if data.use[node] > 0 or not data.kind.splits:
             states.unserved[0, node >> 6] |= _BIT << np.uint64(node & 63)
@@ -100,7 +117,7 @@ def move(
     states: States, data: InstanceData, state: int, node: int, leg: np.float32, free: int
 ) -> int:
     """The state after going to `node`: an existing one, or `free`; NOWHERE if the route is over."""
-    kind, width = data.kind, states.left.shape[1]
+    kind, width = data.kind, states.left.shape[1] * data.kind.splits
     due = states.left[state, node] if kind.splits else data.use[node]
     states.used[free], left = advance(kind, node, states.used[state], data.budget, due, leg)
     states.current[free] = node
@@ -110,6 +127,13 @@ def move(
         store(states.left, free * width + at, load(states.left, state * width + at, LANES))
     if kind.splits:
         states.left[free, node] = left
+    if kind.has_resources:
+        own = data.limits[OPENS, node], data.limits[SERVICE, node], data.limits[PICKUP, node]
+        time, length, picked = resources_after(
+            resources_of(states, state), node, leg, data.pace, own[0], own[1], own[2]
+        )
+        states.resources[free, 0], states.resources[free, 1] = time, length
+        states.resources[free, 2] = picked
     served = left == 0 and (node != 0 or not kind.has_depot)
     for word in range(states.unserved.shape[1]):
         bit = np.uint64(served & (word == node >> 6)) << np.uint64(node & 63)
@@ -118,17 +142,22 @@ def move(
     if is_over(kind, node, waiting == 0):
         return NOWHERE
     states.served_hash[free] = served_hash + mix(STEP + np.uint64(node)) * np.uint64(served)
-    return _intern(states, free)
+    return _intern(states, free, width)
 
 
 @helper
-def _intern(states: States, new: int) -> int:
+def resources_of(states: States, state: int) -> tuple[np.float32, np.float32, np.float32]:
+    return states.resources[state, 0], states.resources[state, 1], states.resources[state, 2]
+
+
+@helper
+def _intern(states: States, new: int, width: int) -> int:
     used = np.uint64(np.float32(states.used[new]).view(np.uint32))
     ends = np.uint64(states.current[new] + (np.int64(states.first[new]) << 16))
     mask = len(states.table) - 1
     slot = np.int64(mix(states.served_hash[new] + ends + (used << np.uint64(32)))) & mask
     while states.table[slot] != NOWHERE:
-        if _equal(states, states.table[slot], new):
+        if _equal(states, states.table[slot], new, width):
             return int(states.table[slot])
         slot = (slot + 1) & mask
     states.table[slot] = new
@@ -136,12 +165,14 @@ def _intern(states: States, new: int) -> int:
 
 
 @helper
-def _equal(states: States, a: int, b: int) -> bool:
+def _equal(states: States, a: int, b: int, width: int) -> bool:
     same = states.used[a] == states.used[b] and states.current[a] == states.current[b]
     if not same or states.first[a] != states.first[b]:
         return False
     for word in range(states.unserved.shape[1]):
         same &= states.unserved[a, word] == states.unserved[b, word]
-    for node in range(states.left.shape[1]):
+    for node in range(width):
         same &= states.left[a, node] == states.left[b, node]
+    for k in range(states.resources.shape[1]):
+        same &= states.resources[a, k] == states.resources[b, k]
     return bool(same)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from routebench.common.arrays import Floats, Ints, Singles
-from routebench.kernels.compiling import helper, kernel, subroutine
+from routebench.kernels.compiling import allocating, helper, subroutine
 from routebench.kernels.distances import Space, distance, distances_from
 from routebench.kernels.numerics import ZERO, aligned_zeros
 from routebench.kernels.vectors import fold_sum, load, read, splat, store
@@ -59,7 +59,7 @@ class Tables(NamedTuple):
     work: Floats
 
 
-@kernel
+@allocating
 def make_tables(decoder: DecoderWeights, nodes: int, reused: bool) -> Tables:
     slots = max(1, min(nodes, _MAX_TABLE_FLOATS // (nodes * HEADS))) if reused else 1
     slots = 1 << int(np.ceil(np.log2(slots)))
@@ -135,7 +135,7 @@ def move_cost(
 ) -> float:
     """The last move of a route pays for the way back to its start too."""
     length = np.float64(tables.legs[row, node])
-    if successor == NOWHERE and states.first[state] != NOWHERE:
+    if successor == NOWHERE and states.first[state] != NOWHERE and not data.kind.is_open:
         space = Space(data.metric, data.geometry)
         length += distance(space, node, states.first[state]) * data.scale
     return float(step_cost(data.kind, length, data.gain[node]))
@@ -170,6 +170,8 @@ def measure_legs(data: InstanceData, origin: int, work: Floats, legs: Singles) -
     distances_from(Space(data.metric, data.geometry), origin, work)
     for node in range(data.nodes):
         legs[node] = read(work, node) * data.scale
+    if data.kind.is_open:
+        legs[0] = 0
 
 
 @subroutine

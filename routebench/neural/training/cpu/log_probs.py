@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from routebench.common.arrays import Floats, Ints, Singles
-from routebench.kernels.compiling import helper, kernel, subroutine
+from routebench.kernels.compiling import allocating, helper, kernel, subroutine
 from routebench.kernels.numerics import LOG2_E, LOWEST, ONE, ZERO, aligned_zeros, exp2
 from routebench.kernels.vectors import Vec, fold_sum, load, read, splat, store
 from routebench.neural.decoding.cpu import attention
@@ -24,7 +24,7 @@ from routebench.neural.decoding.cpu.states import (
     padded,
 )
 from routebench.neural.decoding.cpu.weight_layout import LOGIT, DecoderWeights
-from routebench.neural.decoding.rules import Rules
+from routebench.neural.decoding.rules import Rules, shows_left
 from routebench.neural.models.attention_shapes import (
     CLIP,
     HEAD_WIDTH,
@@ -155,15 +155,15 @@ def _instance_backward(
         _add_row(sums.remaining, column, load(grad_nodes[-1], column, WIDTH))
 
 
-@kernel
+@allocating
 def _make_workspace(rules: Rules) -> _Workspace:
-    nodes, splits = rules.use.shape[1], rules.kind.splits
+    nodes, extra = rules.use.shape[1], shows_left(rules.kind)
     forward, back, final = [
-        attention.attention_scratch(nodes + splits, HEAD_WIDTH) for _ in range(3)
+        attention.attention_scratch(nodes + extra, HEAD_WIDTH) for _ in range(3)
     ]
     queries = aligned_zeros(BLOCK_ROWS * WIDTH).reshape(BLOCK_ROWS, WIDTH)
     logits = aligned_zeros(2 * BLOCK_ROWS * (padded(nodes) + LANES)).reshape(2, BLOCK_ROWS, -1)
-    trajectory = trajectories.make_trajectory(nodes, splits)
+    trajectory = trajectories.make_trajectory(nodes, rules.kind)
     return _Workspace(forward, back, final, trajectory, queries, logits[0], logits[1])
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from routebench.common.arrays import Floats, Ints, Singles, Words
-from routebench.kernels.compiling import helper, kernel, subroutine
+from routebench.kernels.compiling import allocating, helper, subroutine
 from routebench.kernels.distances import Space, distance
 from routebench.neural.decoding.cpu.attention import BLOCK_ROWS
 from routebench.neural.decoding.cpu.logits import list_moves
@@ -19,6 +19,7 @@ from routebench.neural.decoding.cpu.states import (
     start,
 )
 from routebench.neural.decoding.cpu.tables import measure_legs
+from routebench.neural.decoding.rules import Kind, shows_left
 from routebench.problems import END
 
 
@@ -31,7 +32,7 @@ class Trajectory(NamedTuple):
     current: Ints
     room: Singles
     legs: Singles
-    left: Singles  # It has no columns unless deliveries are split.
+    left: Singles  # It has no columns unless the network is shown it.
     # The possible moves, how many they are, and which of them was made.
     nodes: Ints
     counts: Ints
@@ -43,19 +44,19 @@ class Trajectory(NamedTuple):
     bits: Words
 
 
-@kernel
-def make_trajectory(nodes: int, splits: bool) -> Trajectory:
+@allocating
+def make_trajectory(nodes: int, kind: Kind) -> Trajectory:
     return Trajectory(
         slots=np.zeros(BLOCK_ROWS, np.int32),
         samples=np.zeros(BLOCK_ROWS, np.int32),
         current=np.zeros(BLOCK_ROWS, np.int32),
         room=np.zeros(BLOCK_ROWS, np.float32),
         legs=np.zeros((BLOCK_ROWS, padded(nodes)), np.float32),
-        left=np.zeros((BLOCK_ROWS, nodes * splits), np.float32),
+        left=np.zeros((BLOCK_ROWS, nodes * shows_left(kind)), np.float32),
         nodes=np.zeros((BLOCK_ROWS, nodes), np.int32),
         counts=np.zeros(BLOCK_ROWS, np.int32),
         choices=np.zeros(BLOCK_ROWS, np.int32),
-        states=make_states(1, nodes, splits),
+        states=make_states(1, nodes, kind),
         cursor=np.zeros(3, np.int32),
         work=np.empty(nodes),
         bits=np.empty(nodes // 64 + 1, np.uint64),
@@ -93,7 +94,7 @@ def _go_to(trajectory: Trajectory, data: InstanceData, route: Ints, place: int, 
         done = state = 0
     while done < step and state != NOWHERE:
         origin, node, leg = states.current[state], route[done], 0.0
-        if origin != NOWHERE and data.kind.spends_length:
+        if origin != NOWHERE and (data.kind.spends_length or data.kind.has_resources):
             leg = distance(Space(data.metric, data.geometry), origin, node) * data.scale
         states.table[:] = NOWHERE
         state, done = move(states, data, state, node, np.float32(leg), 1 - state), done + 1
