@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check -c constraints.txt
 
+# Bytecode is written on first import. Without it, every command would start three times as slowly.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint gate wheel cuda
 
 run: $(VENV)/.run

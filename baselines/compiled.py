@@ -8,6 +8,8 @@ from routebench.solver.interface import ANY_GEOMETRY, Group, Solver
 
 # With more nodes than this, neighbours come from a k-d tree and distances from their formula.
 MOST_TABULATED = 400
+# With more, savings joins a customer only to its nearest, and then to the ends that remain.
+MOST_FOR_ALL_PAIRS = 2000
 
 
 def preload_scipy(instances: Instances) -> None:

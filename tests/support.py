@@ -23,6 +23,7 @@ ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("ROUTEBENCH_SHARED") or ROOT.parent / "shared")
 PROBLEMS = "tsp", "cvrp", "sdvrp", "op", "pctsp", "spctsp"
 SIZES = 20, 50, 100
+_optima = {}
 
 
 def lacking(reason):
@@ -120,22 +121,24 @@ def brute_force(instance):
     def total(name, members):
         return sum(data[name][node] for node in members)
 
-    def fits(route):
-        span = tour(route) + data.get("service_time", 0) * len(route)
-        within = span <= data.get("max_length", math.inf) * (1 + 1e-12)
-        return within and total("demand", route) <= data["capacity"] * (1 + 1e-12)
+    @cache
+    def route_cost(members):
+        amounts = (name for name in ("demand", "backhaul") if name in data)
+        if any(total(name, members) > data["capacity"] * (1 + 1e-12) for name in amounts):
+            return math.inf
+        return min(ordered_cost(data, lengths, order) for order in permutations(members))
 
     @cache
     def deliveries(members, vehicles):
         if not members or not vehicles:
             return math.inf if members else 0.0
-        routes = filter(fits, ((members[0], *rest) for rest in subsets(members[1:])))
+        routes = ((members[0], *rest) for rest in subsets(members[1:]))
         others = ((r, tuple(node for node in members if node not in r)) for r in routes)
-        return min((tour(r) + deliveries(o, vehicles - 1) for r, o in others), default=math.inf)
+        return min(route_cost(r) + deliveries(o, vehicles - 1) for r, o in others)
 
     if instance.name == "tsp":
         return tour(customers)
-    if instance.name == "cvrp":
+    if "demand" in data:
         return deliveries(customers, data.get("vehicles", len(customers)))
     if instance.name == "op":
         within = (s for s in subsets(customers) if tour(s) <= data["max_length"] * (1 + 1e-12))
@@ -145,8 +148,35 @@ def brute_force(instance):
     return min(tour(s) + total("penalty", customers) - total("penalty", s) for s in enough)
 
 
+def ordered_cost(data, lengths, stops):
+    """The length of one route in this order, or infinity if it breaks a rule other than load."""
+    path = (0, *stops) if data.get("open_routes") else (0, *stops, 0)
+    length = sum(lengths[a][b] for a, b in pairwise(path))
+    span = length + data.get("service_time", 0) * len(stops)
+    if span > data.get("max_length", math.inf) * (1 + 1e-12):
+        return math.inf
+    if "backhaul" in data:
+        pickups = [data["backhaul"][node] > 0 for node in stops]
+        if pickups != sorted(pickups) or (pickups[0] and data.get("linehaul_required")):
+            return math.inf
+    if windows := data.get("time_windows"):
+        clock, times = windows[0][0], data.get("duration_matrix", lengths)
+        for a, b in pairwise(path):
+            clock += times[a][b] * data.get("pace", 1)
+            if clock > windows[b][1] * (1 + 1e-12):
+                return math.inf
+            clock = max(clock, windows[b][0]) + data.get("service_duration", [0] * len(times))[b]
+    return length
+
+
 def optima(instances):
-    return np.array([brute_force(instances[[row]]) for row in range(len(instances))])
+    """Many solvers are held to the same instances, so each is worked out once."""
+    for row, digest in enumerate(
+        keys := [(instances.name, d) for d in instances.digests().tolist()]
+    ):
+        if digest not in _optima:
+            _optima[digest] = brute_force(instances[[row]])
+    return np.array([_optima[key] for key in keys])
 
 
 @st.composite

@@ -27,7 +27,7 @@ NO_GPU = pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
         (("run", *TSP, "--solver", "lkh:iteration=3"), "did you mean 'iterations'"),
         (("run", *TSP, "--solver", "lkh:time=-1"), "time must be above zero"),
         (("run", *TSP, "--solver", "lkh:time=soon"), "time must be a number"),
-        (("run", *TSP, "--solver", "savings"), "savings solves cvrp, not tsp"),
+        (("run", *TSP, "--solver", "savings"), "savings solves cvrp, vrpl, not tsp"),
         (("run", *TSP, "--solver", "am-greedy:weights=nowhere"), "there is no file"),
         (("run", *TSP, "--solver", "absent.py:solve"), "absent.py: No such file"),
         (("run", *TSP, "--shard", "3/2"), "I from 1 to N"),

@@ -160,7 +160,7 @@ def test_the_gate_takes_an_experiment(done):
     path = Path("copy/e.toml")
     path.write_text(re.sub(r"solver = \[.*", 'solver = "my.py:solve"', path.read_text()))
     assert len(Experiment(path).regress(update=True, workers=1)) == 6
-    Path("copy/my.py").write_text(SOLVER.replace("np.roll(tour, seed)", "range(instance.n)[::-1]"))
+    Path("copy/my.py").write_text(SOLVER.replace(".argsort()", ".argsort().argsort()"))
     verdicts = [outcome.verdict for outcome in Experiment(path).regress(workers=1)]
     assert verdicts == ["WORSE", "same", "WORSE", "same", "same", "same"]
 

@@ -6,6 +6,7 @@ import pytest
 
 import routebench
 from routebench import InputError, InstanceSet
+from routebench.datasets.dataset import Source
 from routebench.references.maintenance import SOURCES
 from routebench.references.store import ReferenceStore
 from support import cli, expected
@@ -36,6 +37,20 @@ def test_the_shipped_optima_are_concordes(source):
     ours = ReferenceStore.default().values(source).to_pandas()[: len(theirs)]
     assert ours["optimal"].all()
     assert ours["objective"].to_numpy() == pytest.approx(theirs["objective"].to_numpy(), abs=1e-5)
+
+
+def test_the_variants_references_are_as_good_as_the_published_and_quote_no_infeasible_one():
+    for (variant, n), theirs in expected("variant_pyvrp").groupby(["variant", "n"]):
+        is_named = variant == "cvrp"
+        source = (
+            Source(variant, f"routefinder-cvrp{n}") if is_named else Source(variant, "", n, 1234)
+        )
+        ours, routes = (
+            ReferenceStore.default().values(source),
+            ReferenceStore.default().routes(source),
+        )
+        assert ours["objective"].to_numpy().mean() < 1.0005 * theirs["objective"].mean()
+        assert not routes["visits"].filter(theirs["excess"].notna().to_numpy()).null_count
 
 
 def test_gaps_on_a_subset_use_the_shipped_references_and_on_other_sets_do_not():

@@ -74,14 +74,16 @@ def test_a_project_goes_on_from_what_it_has_stored(folder):
     require("am-greedy")
     shutil.copytree(folder / "project", ".", dirs_exist_ok=True)
     before = len(routebench.export(only=HISTORY))
-    solvers = "am-greedy", "savings", "ruin-recreate:iterations=50,seed=0/1"
-    # The others' versions have changed since format 1.
+    solvers = "am-greedy", "savings"
+    # The attention model's version has changed since format 1.
     routebench.run(Files("mixed"), "savings" if folder.name == "format1" else solvers)
     routebench.run(Files("small/test", "large/test"), "savings")
     routebench.run(Files("edited"), "farthest-insertion")
     assert len(routebench.export(only=HISTORY)) == before
     means = cells().loc["savings:samples=1"].set_index("set")["objective"]
     assert list(means[["small/test", "large/test"]]) == pytest.approx([5.124, 22.138], abs=5e-4)
+    routebench.run(Files("mixed"), "ruin-recreate:iterations=50,seed=0/1")  # A later revision.
+    assert len(routebench.export(only=HISTORY)) == before + 6
 
 
 @each_with("project")

@@ -16,11 +16,10 @@ from routebench.kernels.distances import Space, distance, distances_from, spaces
 from routebench.kernels.randomness import below, streams
 from routebench.problems import CVRP, END, Routes, Trait
 
+from ..compiled import MOST_FOR_ALL_PAIRS
 from ..fleet import Limits
 from ..neighbors import nearest_nodes, search_space
 
-# Above this many nodes, a customer is joined only to its nearest, and then to the ends that remain.
-_MOST_FOR_ALL_PAIRS = 2000
 _NEIGHBORS = 48
 _MOST_ROUNDS = 4
 _PAIRS_AT_ONCE = 1 << 17
@@ -43,7 +42,7 @@ def construct_with(instance: CVRP, neighbors: Neighbors) -> Ints:
 
 
 def _construct_part(part: CVRP, samples: int, depth: int, seed: int) -> Routes:
-    if part.nodes <= _MOST_FOR_ALL_PAIRS:
+    if part.nodes <= MOST_FOR_ALL_PAIRS:
         return Routes(_joined(part, _sorted_pairs(part, _NONE), samples, depth, seed))
     pairs, visits = _sparse_pairs(part, nearest_nodes(part, search_space(part), _NEIGHBORS))
     return Routes(_joined(part, pairs, samples, depth, seed) if samples > 1 else visits[None])

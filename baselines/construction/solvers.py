@@ -1,13 +1,13 @@
 """The compiled constructions as solvers. Only a worker that solves has to import numba."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 from routebench.common.errors import Skip
 from routebench.problems import CVRP, OP, TSP, VARIANTS, Routes, Trait
 from routebench.solver.interface import ANY_FLEET, ANY_GEOMETRY, require_positive
 
-from ..compiled import BestOfMany, Construction, preload_scipy
+from ..compiled import MOST_FOR_ALL_PAIRS, BestOfMany, Construction, preload_scipy
 
 _MAX_SAMPLED_N = 5_000
 
@@ -68,13 +68,19 @@ class Savings(BestOfMany[CVRP]):
     handles = ANY_GEOMETRY | {Trait.LENGTH_LIMIT}
 
     depth: int = 10
+    is_sparse: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_positive({"depth": self.depth})
 
+    def bind(self, instances: CVRP) -> Self:
+        bound = self.changed()
+        bound.is_sparse = instances.nodes > MOST_FOR_ALL_PAIRS
+        return bound
+
     def version(self) -> str:
-        return "2"
+        return "2" if self.is_sparse else "1"
 
     def warm_up(self, instances: CVRP) -> None:
         preload_scipy(instances)

@@ -105,6 +105,8 @@ class LKH(Adapter[TSP | CVRP]):
         is_limited = instance.traits() & {Trait.FLEET_LIMIT, Trait.LENGTH_LIMIT}
         if not self.time and not is_limited and not _is_variant(instance):
             first = min(fewest + self.spare, ample)
+        elif _is_variant(instance) and not is_limited:
+            first = ample = _enough_routes(instance)
         # With one vehicle LKH solves a TSP, and ignores every limit.
         fleets = list(dict.fromkeys((max(first, 2), max(ample, 2))))
         problem = _cvrp_text(instance, demand, capacity)
@@ -141,7 +143,9 @@ class LKH(Adapter[TSP | CVRP]):
             plain &= not _is_variant(instance)
             if self.program and "SPECIAL" in settings and plain and not self.time:
                 return through_package(self.program, folder, settings)
-            return run_lkh(self.program, folder, settings, instance, deadline)
+            return run_lkh(
+                self.program, folder, settings, instance, deadline, _is_variant(instance)
+            )
 
 
 def _lkh_nodes(instances: TSP | CVRP) -> int:
@@ -156,6 +160,17 @@ def _lkh_nodes(instances: TSP | CVRP) -> int:
 def _is_variant(instance: Instances) -> bool:
     """Whether it has open routes or windows, which LKH takes as an asymmetric matrix."""
     return isinstance(instance, VRP) and (instance.is_open or instance.time_windows is not None)
+
+
+def _enough_routes(instance: CVRP) -> int:
+    """Each spare vehicle slows LKH down."""
+    from ..construction.sequential_insertion import construct
+
+    try:
+        routes = np.count_nonzero(construct(instance).visits == 0) + 1
+    except NoSolution:
+        return instance.n
+    return min(int(1.3 * routes) + 3, instance.n)
 
 
 def _is_large(instance: Instances) -> bool:

@@ -27,8 +27,12 @@ def run_lkh(
     settings: dict[str, Any],
     instance: Instances,
     deadline: float,
+    may_take_long: bool,
 ) -> list[int]:
-    """The tour from node 0 on, with 0 for each visit to the depot; empty if there is none."""
+    """The tour from node 0 on, with 0 for each visit to the depot; empty if there is none.
+
+    Past the deadline LKH may finish its first tour, unless that `may_take_long`.
+    """
     files = {"PROBLEM_FILE": PROBLEM, "TOUR_FILE": _TOUR}
     files |= {"OUTPUT_TOUR_FILE": _INCUMBENT} if deadline < inf else {}
     lines = (f"{key} = {value}".strip("= ") for key, value in (settings | files).items())
@@ -41,12 +45,12 @@ def run_lkh(
     )
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         process.start()
-    was_stopped = _wait(process, folder / _INCUMBENT, deadline)
+    was_stopped = _wait(process, folder / _INCUMBENT, deadline, may_take_long)
     if _is_whole(result := folder / (_INCUMBENT if was_stopped else _TOUR)):
         nodes = Sections(result.read_text()).listed("TOUR_SECTION")
         return [node - 1 if node <= instance.nodes else 0 for node in nodes]
     # LKH writes no tour that breaks a limit, so only for TSP is its absence an error.
-    if instance.has_depot and not process.exitcode:
+    if instance.has_depot and (was_stopped or not process.exitcode):
         return []
     last = " ".join((folder / _PRINTED).read_text(errors="replace").split()[-30:])
     raise RuntimeError(f"LKH wrote no answer (exit status {process.exitcode}): {last}")
@@ -77,16 +81,16 @@ def _become_lkh(program: Path | None, folder: Path) -> None:
     lkh_library.solve(_SETTINGS)
 
 
-def _wait(process: Any, incumbent: Path, deadline: float) -> bool:
+def _wait(process: Any, incumbent: Path, deadline: float, is_strict: bool) -> bool:
     """Return whether LKH was stopped. Its own clock leaves out preparation and system time."""
     while True:
         process.join(None if deadline == inf else max(deadline - time.monotonic(), _POLL_SECONDS))
         if process.exitcode is not None:
             return False
-        if incumbent.exists():
+        if is_strict or incumbent.exists():
             os.kill(process.pid, signal.SIGSTOP)  # Or it might be halfway through writing a tour.
             time.sleep(_POLL_SECONDS / 4)
-            if _is_whole(incumbent):
+            if _is_whole(incumbent) or not incumbent.exists():
                 process.kill()
                 process.join()
                 return True

@@ -76,7 +76,7 @@ def problem_data(instance: VRP, lengths: Lengths) -> Any:
         durations, opens, closes, service = scaled_times(instance, _TOP)
         fields |= {"tw_early": opens, "tw_late": closes, "service_duration": service}
         limits["tw_late"] = int(closes[0])
-    if lengths.limit is not None and instance.name == "cvrp":  # There, service counts.
+    if lengths.limit is not None and instance.service_time is not None:  # Then service counts.
         durations, limits["shift_duration"] = matrix, lengths.limit
         fields["service_duration"] = np.full(instance.nodes, lengths.service_time)
     elif lengths.limit is not None:

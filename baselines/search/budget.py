@@ -39,9 +39,12 @@ class Budget(NamedTuple):
 @helper
 def progress(budget: Budget) -> float:
     """The share of the budget that is spent."""
-    by_count = budget.spent[0].iterations / budget.iterations
-    by_time = (now() - budget.started) / budget.seconds
-    return float(max(by_count, by_time) + budget.stop_requested[0])
+    return max(float(budget.spent[0].iterations / budget.iterations), progress_in_time(budget))
+
+
+@helper
+def progress_in_time(budget: Budget) -> float:
+    return float((now() - budget.started) / budget.seconds + budget.stop_requested[0])
 
 
 @subroutine

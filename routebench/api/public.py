@@ -1,6 +1,7 @@
 """The Python API: everything that `import routebench` offers."""
 
 from routebench.api.arrays import Evaluation, Labelled, evaluate, label, load, load_each
+from routebench.api.compiling import precompile
 from routebench.api.experiment import Experiment, init, recheck
 from routebench.api.forgetting import forget
 from routebench.api.importing import import_routes
@@ -84,6 +85,7 @@ __all__ = [
     "load",
     "load_each",
     "merge_references",
+    "precompile",
     "recheck",
     "regress",
     "report",

@@ -57,3 +57,12 @@ def install(name: str) -> None:
     from routebench.api.inventory import install
 
     deliver(f"{name} is installed at {install(name)}\n")
+
+
+@click.command("compile")
+@click.option("--workers", type=click.IntRange(min=1), help="[default: all cores]")
+def compile_ahead(workers: int | None) -> None:
+    """Compile everything now, as for an image or a cluster, and not on first use."""
+    from routebench.api.compiling import precompile
+
+    deliver(f"The compiled code is in {precompile(workers)}\n")

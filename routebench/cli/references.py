@@ -22,6 +22,8 @@ def references(merge: bool, results: str) -> int:
     reports = merge_references(results) if merge else check_references()
     for report in reports:
         outcome = f"{report.improved:,} improved" if merge else f"{len(report.faults):,} faulty"
+        if report.quoted:
+            outcome += f", {report.quoted:,} quoted without routes"
         deliver(
             f"{set_name(report.source):20} mean {report.mean:8.4f} of {report.known:6,}, "
             f"{report.proven:6,} proven optimal, {outcome}\n"

@@ -5,9 +5,10 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from routebench.common.files import replacing
 from routebench.common.paths import cache_folder
 
 MIRROR_VARIABLE = "ROUTEBENCH_MIRROR"
@@ -15,6 +16,7 @@ HOST = "https://raw.githubusercontent.com"
 
 _CONNECT_SECONDS = 5
 _AT_ONCE = 8
+_BLOB_ID_DIGITS = 40
 
 
 class Unavailable(Exception):
@@ -27,13 +29,16 @@ class Pinned(NamedTuple):
     repository: str
     commit: str
     path: str
-    sha256: str
+    checksum: str  # Its SHA-256, or its git blob id.
 
     def is_at(self, path: Path) -> bool:
         if not path.is_file():
             return False
+        digest = hashlib.sha256()
+        if len(self.checksum) == _BLOB_ID_DIGITS:
+            digest = hashlib.sha1(f"blob {path.stat().st_size}\0".encode())
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() == self.sha256
+            return hashlib.file_digest(file, lambda: digest).hexdigest() == self.checksum
 
     def cached(self) -> Path:
         return cache_folder() / "downloads" / self.repository / self.path
@@ -64,17 +69,18 @@ def obtain_all(files: Sequence[Pinned]) -> list[Path]:
 def _download(pinned: Pinned, target: Path) -> None:
     import pooch
 
-    pooch.get_logger().setLevel("WARNING")
     url = f"{HOST}/{pinned.repository}/{pinned.commit}/{quote(pinned.path)}"
     downloader = pooch.HTTPDownloader(timeout=_CONNECT_SECONDS)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        pooch.retrieve(url, pinned.sha256, target.name, target.parent, downloader=downloader)
-    except ValueError as error:
-        raise Unavailable(f"the download of {target.name} was damaged") from error
+        with replacing(target) as draft:
+            downloader(url, str(draft), None)
+            if not pinned.is_at(draft):
+                raise Unavailable(f"the download of {target.name} was damaged")
     except OSError as error:
-        status = getattr(getattr(error, "response", None), "status_code", None)
+        first: Any = error.__cause__ or error
+        status = getattr(getattr(first, "response", None), "status_code", None)
         cause = f"GitHub answers {status}" if status else "no connection to GitHub"
         raise Unavailable(
-            f"{error.filename}: {error.strerror}" if error.filename else cause
+            f"{error.filename}: {error.strerror}" if first.errno else cause
         ) from error

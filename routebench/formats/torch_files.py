@@ -6,7 +6,7 @@ unless it may run whatever code the file names. So that format is read here.
 
 import io
 import pickle
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,8 @@ class _Unpickler(pickle.Unpickler):
         match module, name:
             case "collections", "OrderedDict":
                 return OrderedDict
+            case "collections", "Counter":  # A scheduler's milestones.
+                return Counter
             case "torch._utils", "_rebuild_tensor" | "_rebuild_tensor_v2":
                 return lambda *arguments: _tensor(*arguments)  # New, since a pickle can alter it.
             case "torch", _ if name in _STORAGES:
@@ -78,8 +80,8 @@ def _load_legacy(content: bytes) -> Any:
     saved = reader.load()
     for key in _Unpickler(file).load():
         storage = reader.storages.pop(key)
-        file.read(8)  # Its length, again.
-        if file.readinto(storage.numpy().data) != storage.nbytes:
+        # Its length comes first, again.
+        if len(file.read(8)) < 8 or file.readinto(storage.numpy().data) != storage.nbytes:
             raise pickle.UnpicklingError("the file ends early")
     if reader.storages:
         raise pickle.UnpicklingError("a tensor's data is not in the file")

@@ -19,6 +19,7 @@ from types import ModuleType
 from typing import Any
 
 import numba
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from routebench.common.files import replacing
@@ -70,7 +71,15 @@ def enable_caching(dispatcher: Any) -> None:
         dispatcher.enable_caching()
     finally:
         numba.config.CACHE_DIR = usual
-    dispatcher._cache._cache_file = _CacheFiles(dispatcher.py_func)
+    cached = dispatcher._cache
+    cached._cache_file = _CacheFiles(dispatcher.py_func)
+
+    def load_overload(signature: Any, context: Any) -> Any:
+        """numba would first import all that compiling needs, which is most of a worker's start."""
+        rtsys.initialize(context)
+        return cached._load_overload(signature, context)
+
+    cached.load_overload = load_overload
 
 
 def _kernels() -> Path:

@@ -1,5 +1,6 @@
 """The ways to compile a function with numba."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -10,6 +11,8 @@ from numba.extending import overload
 from routebench.kernels.caching import enable_caching
 from routebench.kernels.linking import optimising_once
 
+log = logging.getLogger(__name__)
+
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -18,7 +21,14 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
     dispatcher = numba.njit(nogil=True, _nrt=True, forceinline=False, **_OPTIONS)(function)
     if not numba.config.DISABLE_JIT:
         enable_caching(dispatcher)
-        dispatcher._compiler.compile = optimising_once()(dispatcher._compiler.compile)
+        usual = dispatcher._compiler.compile
+
+        def compile_anew(*signature: Any) -> Any:
+            log.info(f"compiling {function.__name__}, once for this machine")
+            with optimising_once():
+                return usual(*signature)
+
+        dispatcher._compiler.compile = compile_anew
     return cast(F, dispatcher)
 
 

@@ -53,14 +53,7 @@ class LearnedSolver(Solver[Instances]):
         if bound.weights == "bundled":
             bound.file = bundled_file(self.model, instances.name)
         elif is_weights_name(self.weights):
-            if self.model != "attention":
-                raise Skip(f"no weights were published for {self.model}; use weights=bundled")
-            prizes = _prize_kind(instances)
-            model, bound.file = published_file(self.weights, instances.name, prizes, instances.n)
-            is_plain = model.size == instances.n and self.weights in ("paper", "paper-dist")
-            bound.weights = "paper" if is_plain else f"paper{model.size}"
-            if prizes != "dist" and model.family == "op_dist":
-                bound.weights += "-dist"
+            bound.weights, bound.file = self.published(instances)
         else:
             bound.file = weights_file(Path(self.weights).expanduser().absolute())
             made_for = load_weights(bound.file).architecture
@@ -70,6 +63,16 @@ class LearnedSolver(Solver[Instances]):
                     raise InputError(f"{bound.file} holds weights for {has}, not {wanted}")
         bound.checksum = checksum(bound.file)
         return bound
+
+    def published(self, instances: Instances) -> tuple[str, Path]:
+        """The exact name of the published weights that `weights` stands for, and their file."""
+        if self.model != "attention":
+            raise Skip(f"no weights were published for {self.model}; use weights=bundled")
+        prizes = _prize_kind(instances)
+        model, file = published_file(self.weights, instances.name, prizes, instances.n)
+        is_plain = model.size == instances.n and self.weights in ("paper", "paper-dist")
+        name = "paper" if is_plain else f"paper{model.size}"
+        return f"{name}-dist" if prizes != "dist" and model.family == "op_dist" else name, file
 
     def version(self) -> str:
         """The paper's weights are pinned, so their name says all, and no size is a new revision."""

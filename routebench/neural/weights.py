@@ -27,13 +27,14 @@ from routebench.problems.variants import ALL_VARIANTS, VARIANTS
 # Format 2 has more networks, and more options for them. What format 1 lacks is off.
 FORMAT_VERSION = 2
 FILE_NAME = "model.safetensors"
-_CHECKPOINT_SUFFIXES = ".pt", ".pth", ".ckpt"
+_CHECKPOINT_SUFFIXES = ".pt", ".pth", ".ckpt", ".best"
 
 
 def weights_file(path: Path) -> Path:
     """A file as it is; of a folder, our model or else the authors' latest checkpoint."""
     if path.is_dir():
-        epochs = sorted(path.glob("epoch-*.pt"), key=lambda file: (len(file.name), file.name))
+        found = *path.glob("epoch-*.pt"), *path.glob("checkpoint-*.pt")
+        epochs = sorted(found, key=lambda file: (len(file.name), file.name))
         path = epochs[-1] if epochs and not (path / FILE_NAME).exists() else path / FILE_NAME
     if not path.is_file():
         raise InputError(f"weights must be paper, bundled or a path, and there is no file {path}")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from routebench.common.arrays import Floats
+from routebench.common.arrays import Flags, Floats
 from routebench.common.defaults import TEST_SEED, VALIDATION_SEED
 from routebench.common.errors import InputError
 from routebench.common.status import Status
@@ -49,6 +49,8 @@ class SetReport:
     mean: float
     faults: Sequence[str] = ()
     improved: int = 0
+    # Of the known values, those that are taken from a publication, without their routes.
+    quoted: int = 0
 
 
 def check(references: ReferenceStore) -> Iterator[SetReport]:
@@ -58,7 +60,7 @@ def check(references: ReferenceStore) -> Iterator[SetReport]:
         if (rows := _stored(references, source)) is None:
             continue
         try:
-            dataset = _dataset(source)
+            dataset = dataset_of(source)
         except InputError as error:
             log.warning(f"not checked: {error}")
             continue
@@ -67,7 +69,8 @@ def check(references: ReferenceStore) -> Iterator[SetReport]:
             yield _report(source, rows, faults=["they are for other instances"])
             continue
         verdict = instances.check(solutions_in(rows, instances.form))
-        wrong = ~np.isclose(verdict.objective, stated, rtol=_SAME, atol=0) & ~np.isnan(stated)
+        has_route = _has_route(rows)
+        wrong = ~np.isclose(verdict.objective, stated, rtol=_SAME, atol=0) & has_route
         faults = [
             f"instance {row}: "
             + verdict.faults.get(row, f"it scores {verdict.objective[row]}, not {stated[row]}")
@@ -83,7 +86,7 @@ def merge(references: ReferenceStore, store: Store) -> Iterator[SetReport]:
     for results in store.read(wanted=lambda header: header.source in SOURCES):
         offers[results.header.source].append(results.where(results.good))
     for source in (source for source in SOURCES if source in offers):
-        dataset = _dataset(source)
+        dataset = dataset_of(source)
         instances = dataset.instances
         old = rows = _stored(references, source) or _blank(dataset)
         for results in offers[source]:
@@ -138,7 +141,7 @@ def _costs(rows: pa.Table, instances: Batch) -> Floats:
     return np.where(np.isnan(costs), np.inf, costs)
 
 
-def _dataset(source: Source) -> Dataset:
+def dataset_of(source: Source) -> Dataset:
     if source.n is None or source.seed is None:
         return NamedSet(source.variant).datasets()[0]
     chosen = InstanceSet(source.problem, source.n, source.seed)
@@ -167,7 +170,13 @@ def _report(
     objective = rows["objective"].to_numpy()
     known = objective[~np.isnan(objective)]
     proven = int(rows["optimal"].to_numpy().sum())
-    return SetReport(source, len(known), proven, known.sum() / max(len(known), 1), faults, improved)
+    mean, quoted = known.sum() / max(len(known), 1), len(known) - int(_has_route(rows).sum())
+    return SetReport(source, len(known), proven, mean, faults, improved, quoted)
+
+
+def _has_route(rows: pa.Table) -> Flags:
+    listed = rows["visits"].is_valid().to_numpy(zero_copy_only=False)
+    return np.asarray(listed & ~np.isnan(rows["objective"].to_numpy()))
 
 
 def _require_routes(references: ReferenceStore) -> None:

@@ -16,7 +16,7 @@ from routebench.problems.batch import SET_SIZE
 from routebench.reporting import notes
 from routebench.reporting.grid import Entry, Grid, Group, Section
 from routebench.reporting.notes import grouped, name_of, title_of
-from routebench.reporting.published import Published, counterpart, only_quoted
+from routebench.reporting.published import Published, counterpart, later_gaps, only_quoted
 from routebench.reporting.style import Style
 from routebench.reporting.summary import Cell
 
@@ -113,6 +113,8 @@ class _Layout:
         for cell in cells:
             for row in only_quoted(cell.source):
                 figures[f"{row.method}, quoted"][_place(cell).column] = _as_published(row)
+            for method, gap in later_gaps(cell.source).items():
+                figures[f"{method}, quoted"][_place(cell).column] = f"{gap:.2f}% q"
         blank = [""] * len(self.figures)
         rows = [
             [
@@ -216,6 +218,11 @@ class _Layout:
                 "Paper: the objective in Kool et al. (2019); q if they quote it from others, on "
                 "other instances. Diff.: ours minus theirs; ~ if ours is for fewer instances, and "
                 "was carried over to all 10,000 by its gap."
+            )
+        if self.style.paper and any(later_gaps(cell.source) for cell in self.cells):
+            lines.append(
+                "POMO, LEHD and BQ: the gap that Luo et al. (2023) or Drakulic et al. (2023) "
+                "publish, on their own instances at n = 100, and on CVRP to LKH-3."
             )
         wholes = [cell for cell in self.cells if cell.part == "all"] or self.cells
         lines += [*notes.on_references(wholes), *notes.on_rows(wholes)]

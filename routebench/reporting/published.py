@@ -1,4 +1,4 @@
-"""Table 1 of Kool et al. (2019), and which of our rows stands for which of theirs."""
+"""Table 1 of Kool et al. (2019), which of our rows stands for which, and later papers' gaps."""
 
 import csv
 import re
@@ -57,6 +57,13 @@ def counterpart(source: Source, spec: str) -> Published | None:
 def only_quoted(source: Source) -> list[Published]:
     """The methods that neither the paper nor routebench runs."""
     return [row for row in _rows(source) if _OTHERS_METHODS.match(row.method)]
+
+
+def later_gaps(source: Source) -> dict[str, float]:
+    """In percent, by method. They are from the tables of LEHD's and BQ's papers."""
+    text = files("routebench.data").joinpath("published_gaps.csv").read_text(encoding="utf-8")
+    rows = (row for row in csv.DictReader(text.splitlines()) if row["set"] == set_name(source))
+    return {row["method"]: float(row["gap_percent"]) for row in rows}
 
 
 @cache

@@ -9,6 +9,7 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from multiprocessing.connection import Pipe, wait
 from tempfile import TemporaryFile
 from typing import Protocol, Self
@@ -96,10 +97,13 @@ class Worker:
         """The task's outcome, or None while it is under way. This does not wait."""
         try:
             while self.channel.poll():
-                message: Stage | Outcome = self.channel.recv()
-                if not isinstance(message, Stage):
+                message: Stage | str | Outcome = self.channel.recv()
+                if isinstance(message, Stage):
+                    self._enter(message)
+                elif isinstance(message, str):
+                    _note_once(message)
+                else:
                     return message
-                self._enter(message)
         except (EOFError, OSError):
             spent = time.monotonic() - self._entered
             return Failure(Status.CRASHED, _cause_of_death(self.stop(grace=2)), self._stage, spent)
@@ -198,6 +202,11 @@ class LocalPool:
     def close(self) -> None:
         for worker in (*self._idle, *self._busy.values()):
             worker.stop()
+
+
+@cache
+def _note_once(note: str) -> None:
+    log.info(note)
 
 
 def _cause_of_death(status: int) -> str:

@@ -6,6 +6,7 @@ folder. It does the same when the worker dies.
 """
 
 import ctypes
+import logging
 import os
 import pickle
 import shutil
@@ -22,6 +23,17 @@ from pathlib import Path
 from routebench.common.files import draft_name, remove_abandoned_drafts
 
 _SIGNAL_ON_PARENTS_DEATH = 1
+
+
+class _Relay(logging.Handler):
+    """Hands notes to the run, whose logging decides whether they are shown."""
+
+    def __init__(self, channel: Connection) -> None:
+        super().__init__()
+        self._channel = channel
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._channel.send(record.getMessage())
 
 
 def guard(channel: int, lifeline: int, stop_file: int) -> None:
@@ -66,6 +78,9 @@ def serve(channel: Connection, stop_file: int) -> None:
     from routebench.solver.tracing import Tracer
 
     watch(stop_file)
+    compiling = logging.getLogger("routebench.kernels.compiling")
+    compiling.handlers, compiling.propagate = [_Relay(channel)], False
+    compiling.setLevel(logging.INFO)
     with suppress(OSError):  # When memory runs out, Linux should end the worker and not the run.
         Path("/proc/self/oom_score_adj").write_text("1000")
     starting, tracer, for_good = time.perf_counter() - received, None, ExitStack()
@@ -77,7 +92,9 @@ def serve(channel: Connection, stop_file: int) -> None:
             tracer = Tracer(tempfile.gettempdir(), *own_file)
             for_good.enter_context(tracer.watching())
         try:
-            task = pickle.loads(message, buffers=arrays)
+            # Dask's arrive read-only, and for those numba would compile anew, against the clock.
+            writable = (bytearray(each) if isinstance(each, bytes) else each for each in arrays)
+            task = pickle.loads(message, buffers=writable)
         except Exception as error:
             channel.send(Skip(f"a worker could not load it: {describe(error)}"))
             continue

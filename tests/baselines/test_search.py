@@ -211,9 +211,11 @@ def test_with_routes_of_any_length_it_beats_the_constructions(problem, capacity)
     assert objectives("ruin-recreate:iterations=60000", own)[0] < best
 
 
-def test_savings_stays_good_where_it_takes_near_pairs_only():
-    instance = InstanceSet("cvrp", 6000, seed=2, capacity=1500).first(1)
-    assert objectives("savings", instance) < 1.1 * objectives("sweep", instance)
+def test_savings_stays_good_where_it_takes_near_pairs_only(monkeypatch):
+    instance = InstanceSet("cvrp", 3000, seed=2, capacity=1500).first(1)
+    sparse = objectives("savings", instance)
+    monkeypatch.setattr("routebench.baselines.construction.savings.MOST_FOR_ALL_PAIRS", 5000)
+    assert sparse != objectives("savings", instance) > 0.99 * sparse
 
 
 def test_demands_of_a_billion_loads_are_refused():

@@ -45,7 +45,9 @@ def read(name, **options):
         ("matrix.csv", "tsp", [14]),
         ("osrm.json", "tsp", [14]),
         ("stop-lat.csv", "tsp", [35.915]),
-        ("vrpl3_uniform.pkl", "cvrp", [1.8]),
+        ("vrpl3_uniform.pkl", "vrpl", [1.8]),
+        ("ovrp3_uniform.pkl", "ovrp", [1.0]),
+        ("solomon.txt", "vrptw", [120]),
     ],
 )
 @pytest.mark.parametrize("packed", [False, True])
@@ -63,8 +65,6 @@ def test_a_file_gives_its_optimum(name, problem, optima, packed):
     [
         ("normalised.pkl", {}, "suit both cvrp and op"),
         ("too-few-prizes.csv", {"min_prize": 1000}, "no solution exists: the prizes total 15"),
-        ("solomon.txt", {}, "time windows"),
-        ("ovrp3_uniform.pkl", {}, "open routes"),
     ],
 )
 def test_what_would_be_misread_is_refused(name, options, cause):
@@ -206,9 +206,8 @@ def test_a_pickled_array_of_objects_is_not_loaded(write):
 @pytest.mark.parametrize(
     ("name", "value", "cause"),
     [
-        ("open_route", True, "open routes"),
-        ("demand_backhaul", 0.1, "backhauls"),
-        ("time_windows", 3, "time windows"),
+        ("demand_backhaul", 0.1, "pickups among the deliveries"),
+        ("time_windows", 3, "no solution exists|time_windows"),
         ("num_depots", 2, "num_depots"),
     ],
 )

@@ -46,7 +46,7 @@ def test_a_sheet_as_people_save_it(read, change):
         (STOPS.replace("2.25", "two"), "row 5, column y: 'two' is not a number"),
         (STOPS.replace("2.25", ""), "row 5 has nothing in column y"),
         (STOPS.replace("Depot,0,0,0", "A,0,0,3"), "taken for the depot"),
-        (STOPS.replace("name", "due date"), "time windows"),
+        (STOPS.replace("name", "earliest pickup"), "time windows"),
         (STOPS.replace(",y", ",z"), "x and y"),
         (STOPS.encode("utf-16"), "save it as UTF-8"),
         ("x;y\n0;0\n1,234;5\n", "decimal or have a thousands"),

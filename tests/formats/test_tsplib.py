@@ -77,7 +77,7 @@ def test_the_depot_may_be_anywhere_and_halves_round_up(write):
         ("DIMENSION : 4", "DIMENSION : 4000000000", "more than the limit"),
         ("EUC_2D", "EUC_9D", "EUC_9D"),
         ("3\n-1", "3\n4\n-1", "several depots"),
-        ("EOF", "TIME_WINDOW_SECTION\n1 0 9\n", "time windows"),
+        ("EOF", "TIME_WINDOW_SECTION\n1 0 9\n", "TIME_WINDOW_SECTION has 1 nodes"),
         ("EOF", "FIXED_EDGES_SECTION\n1 2\n-1\n", "fixed edges"),
         ("EOF", "STRANGE_SECTION\n1 2\n", "STRANGE_SECTION"),
         ("4 7", "4 11", "no solution exists"),

@@ -8,6 +8,7 @@ import torch
 from drawn import NETWORK_OPTIONS, decode, random_weights
 from safetensors.numpy import load_file
 from simulated_gpu import SimulatedGPU
+from standins import standin
 
 import routebench
 from routebench import InstanceSet
@@ -22,6 +23,7 @@ from routebench.neural.decoding.config import (
 from routebench.neural.decoding.tensors.backend import TensorBackend
 from routebench.neural.weights import bundled_file, load_weights
 from routebench.running.gpus import Card
+from routebench.solver.spec import parse_specs
 from support import PROBLEMS
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -78,7 +80,7 @@ def test_the_simulation_refuses_what_cuda_does():
 
 @pytest.mark.usefixtures("gpu")
 @pytest.mark.parametrize("options", NETWORK_OPTIONS[:2], ids=["paper", "all options"])
-@pytest.mark.parametrize("problem", PROBLEMS)
+@pytest.mark.parametrize("problem", [*PROBLEMS, "ovrpbltw"])
 def test_it_makes_the_moves_of_the_cpu(problem, options):
     assert_agree(random_weights(problem, **options), tiny_instances(problem, 21, count=20))
 
@@ -87,6 +89,20 @@ def test_it_makes_the_moves_of_the_cpu(problem, options):
 def test_the_pointer_network_does_too():
     weights = load_weights(bundled_file("pointer", "tsp"))
     assert_agree(weights, tiny_instances("tsp", 20, count=40), strategies=STRATEGIES[:2])
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("problem", ["tsp", "cvrp"])
+@pytest.mark.parametrize("model", ["pomo", "lehd", "bq", "bq-perceiver"])
+def test_the_authors_networks_do_too(model, problem):
+    instances = tiny_instances(problem, 12, count=4)
+    weights = f":weights={standin(model, problem)}" if model != "bq-perceiver" else ""
+    (spec,) = parse_specs(model + weights)
+    there, here = (
+        instances.check(spec.bind(instances, device).solve(instances).routes).objective
+        for device in ("cuda", "cpu")
+    )
+    assert there == pytest.approx(here)
 
 
 @needs_gpu

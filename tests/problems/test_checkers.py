@@ -10,8 +10,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from routebench import CVRP, OP, SDVRP, Routes
-from routebench.problems import ROUTING as PROBLEMS
+from routebench.problems import ROUTING
 from routebench.problems.generators import Draw
+from support import PROBLEMS
 
 every_problem = pytest.mark.parametrize("problem", PROBLEMS)
 
@@ -29,7 +30,7 @@ def real_prizes(instance):
 def solved(draw, problem):
     """An instance and a feasible solution. Limits on length and prize are met exactly."""
     n, rng = draw(st.integers(3, 14)), np.random.RandomState(draw(st.integers(0, 2**31)))
-    instance = PROBLEMS[problem].generate(Draw(rng, 1, n, capacity=12))
+    instance = ROUTING[problem].generate(Draw(rng, 1, n, capacity=12))
     order = draw(st.permutations(range(instance.has_depot, instance.nodes)))
     if problem == "tsp":
         return instance, order
@@ -167,7 +168,7 @@ def test_an_empty_route_collects_the_depots_prize():
 
 
 def test_a_fault_stays_in_its_own_row():
-    instances = PROBLEMS["tsp"].generate(Draw(np.random.RandomState(0), 3, 3))
+    instances = ROUTING["tsp"].generate(Draw(np.random.RandomState(0), 3, 3))
     verdict = instances.check(Routes.from_lists([[0, 1, 2], [0, 1], [2, 1, 0]]))
     assert verdict.faults == {1: "node 2 is never visited"}
     assert np.isnan(verdict.objective).tolist() == [False, True, False]

@@ -64,10 +64,11 @@ def test_a_list_that_cannot_be_held_is_refused(write, text, cause):
         routebench.regress(write("gate.csv", text))
 
 
-def test_the_committed_list_covers_every_problem_and_every_solver_that_can_be_installed():
+def test_the_committed_list_covers_every_problem_and_every_solver_that_needs_no_download():
     lines = pd.read_csv(ROOT / "results/gate.csv")
     assert set(lines["problem"]) == set(PROBLEMS)
-    assert set(lines["solver"].str.split(":").str[0]) == set(solver_names()) - {"compass"}
+    downloaded = {"compass", "pomo", "lehd", "bq", "bq-perceiver"}
+    assert set(lines["solver"].str.split(":").str[0]) == set(solver_names()) - downloaded
 
 
 def test_a_line_beyond_the_shipped_references_can_fail(write):

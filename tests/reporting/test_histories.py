@@ -177,7 +177,7 @@ def check_views_agree(table):
     reported = [
         (unescape(label), *re.findall(r'data-value="([^"]*)"', rest)[2:4])
         for label, rest in re.findall(
-            r"<td>(.*?)</td>(.*?)</tr>", Path("report.html").read_text(), re.S
+            r'<td title="(.*?)">.*?</td>(.*?)</tr>', Path("report.html").read_text(), re.S
         )
     ]
     due = frame[["solver", "objective", "gap_percent"]].to_numpy().tolist()

@@ -104,6 +104,15 @@ def test_the_interval_of_a_gap_agrees_with_the_bootstrap(store):
     )
 
 
+def test_later_papers_gaps_are_quoted_too():
+    text = (
+        routebench.run(InstanceSet("tsp", 100), "nearest-neighbor", limit=2)
+        .table(paper=True)
+        .text()
+    )
+    assert re.search(r"LEHD \(greedy\), quoted +\| +0\.58% q", text)
+
+
 def test_the_papers_figures_stand_beside_ours_and_quoted_rows_are_marked(store):
     lines = cli("table", "--paper", "--results", store).stdout.splitlines()
     ours, quoted = (next(t for t in lines if t.startswith(w)) for w in ("Farthest", "Vinyals"))

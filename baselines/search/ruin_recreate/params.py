@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from routebench.problems import VARIANTS
+
 # A route with more stops than this is searched by neighbour lists, and may lose several strings.
 LONG_ROUTE = 30
 # With more nodes than this, the search starts from a construction and looks at nearby routes only.
@@ -74,6 +76,8 @@ _ORDERED = SearchParams(
     tail_slack=2,
 )
 _MANY_ROUTES = {"cold": 0.15, "budget_for_heat": 600.0, "heat_growth": 0.4, "tail_rate": 0.15}
+_MANY_ORDERED_ROUTES = {"budget_for_heat": 600.0, "heat_growth": 0.4, "hot": 8.0, "cold": 0.27}
+_MANY_ORDERED_ROUTES |= {"near_on_any": 64.0, "feasible_share": 0.65}
 PARAMS = {
     "cvrp": SearchParams(),
     "sdvrp": SearchParams(),
@@ -95,4 +99,6 @@ def params_for(problem: str, n: int, route_size: float) -> SearchParams:
         # The longer the routes, the more has to melt before they can change their shape.
         hot = 2.4 * max(route_size / 20, 1) ** 0.5
         params = params._replace(hot=hot, **_MANY_ROUTES)
+    elif problem in VARIANTS and n >= LARGE:
+        params = params._replace(**_MANY_ORDERED_ROUTES)
     return params

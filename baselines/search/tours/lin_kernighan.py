@@ -14,7 +14,7 @@ from routebench.kernels.compiling import allocating, helper, subroutine
 from routebench.kernels.distances import distance
 from routebench.kernels.randomness import below
 
-from ..budget import Budget, progress
+from ..budget import Budget, progress_in_time
 from .graph import Graph, wrapped
 from .tour import JOURNAL_SIZE, Tour, beside, dequeue, enqueue, reverse
 
@@ -53,7 +53,7 @@ def descend(graph: Graph, tour: Tour, chain: Chain, budget: Budget, undoable: bo
         if undoable:
             is_over = state.reversals > JOURNAL_SIZE - len(chain.reversals)
         elif not is_over and tries % _CLOCK_INTERVAL == 0:
-            is_over = progress(budget) >= 1
+            is_over = progress_in_time(budget) >= 1  # No count cuts a first descent short.
         for side in range(0 if is_over else 1 if graph.directed else 2):
             spent.iterations += 1
             found = _improve(graph, tour, chain, node, 1 - 2 * side)

@@ -3,7 +3,7 @@
 import threading
 from functools import lru_cache
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -28,21 +28,21 @@ class DecodingBackend(Protocol):
         """Moves by instance, solution and step; and each solution's cost, up to a constant."""
 
 
-def open_backend(file: Path, expected: str, device: str, precision: str) -> DecodingBackend:
+def open_backend(file: Path, expected: str, device: str, precision: str) -> Any:
     with _opening:
         return _open_backend(file, expected, device, precision)
 
 
 @lru_cache(maxsize=4)
-def _open_backend(file: Path, expected: str, device: str, precision: str) -> DecodingBackend:
+def _open_backend(file: Path, expected: str, device: str, precision: str) -> Any:
     return backend_for(load_unchanged(file, expected), device, precision)
 
 
-def backend_for(weights: Weights, device: str, precision: str = "float32") -> DecodingBackend:
-    compiled = weights.architecture.family.cpu_decoding if device == "cpu" else None
-    build = load_class(compiled or "decoding.tensors.backend:TensorBackend")
-    backend: DecodingBackend = build(weights, device, precision)
-    return backend
+def backend_for(weights: Weights, device: str, precision: str = "float32") -> Any:
+    """A `DecodingBackend`, or for a network of subproblems a `Scorer`."""
+    family = weights.architecture.family
+    compiled = family.cpu_decoding if device == "cpu" else None
+    return load_class(compiled or family.tensor_decoding)(weights, device, precision)
 
 
 def best_routes(

@@ -34,7 +34,10 @@ from routebench.neural.models.base import (
     RoutingNetwork,
     additive_mask,
     at_nodes,
+    attend,
+    merge_heads,
     pairwise_distances,
+    split_heads,
 )
 
 # Heads start out with reaches from the whole instance down to the nearest few nodes.
@@ -49,6 +52,7 @@ class Encoded(NamedTuple):
     graph: Tensor
     # Views of the projections. The gradient of a split is one copy; of slices, one for each.
     parts: tuple[Tensor, ...]
+    logit_biases: Tensor | None = None
 
 
 class _Norm(nn.Module):
@@ -87,7 +91,7 @@ class _Layer(nn.Module):
     def forward(self, x: Tensor, distances: Tensor | None) -> Tensor:
         queries, keys, values = self.qkv(x).chunk(3, dim=-1)
         bias = None if distances is None else _distance_bias(-self.distance, distances)
-        x = self.norm1(x + self.out(_attend(queries, keys, values, bias)))
+        x = self.norm1(x + self.out(attend(queries, keys, values, HEADS, bias)))
         # On rows, since autograd copies a view that is changed in place.
         change = self.down(self.up(x.flatten(0, 1)).relu_()).view_as(x)
         return self.norm2(x + change)  # type: ignore[no-any-return]
@@ -125,13 +129,16 @@ class AttentionModel(NodeEncoder, RoutingNetwork):
         self.step = nn.Parameter(torch.empty(WIDTH).uniform_(-0.5, 0.5))
         if "remaining" in shapes:
             self.remaining = nn.Parameter(torch.empty(3, WIDTH).uniform_(-0.5, 0.5))
+        self.logit_bias = nn.Parameter(torch.zeros(WIDTH)) if "logit_bias" in shapes else None
         if arch.distance:
             self.distance = nn.Parameter(torch.tensor([*_FIRST_SLOPES, 0.1]))
 
     def encode(self, features: Tensor) -> Encoded:
         x = self.embeddings(features)
         projections = self.project(x).float()
-        return Encoded(projections, self.graph(x.mean(1)).float(), projections.split(WIDTH, -1))
+        graph, parts = self.graph(x.mean(1)).float(), projections.split(WIDTH, -1)
+        biases = None if self.logit_bias is None else (x @ self.logit_bias).float()[:, None]
+        return Encoded(projections, graph, parts, biases)
 
     def stepwise(self, encoded: Encoded) -> Callable[[Observation], Tensor]:
         return partial(self.logits, encoded)
@@ -151,15 +158,17 @@ class AttentionModel(NodeEncoder, RoutingNetwork):
         if self.architecture.distance:
             bias = _distance_bias(-self.distance[:HEADS] * keys.shape[1] ** 0.5, obs.legs) + bias
         if obs.left is None:
-            glimpse = _attend(query, keys, values, bias)
+            glimpse = attend(query, keys, values, HEADS, bias)
         else:
-            heads = _split_heads(query), _split_heads(keys), _split_heads(values)
+            heads = split_heads(query, HEADS), split_heads(keys, HEADS), split_heads(values, HEADS)
             glimpse = self._glimpse_with_demands(*heads, bias, obs.left)
         if self.architecture.shortcut:
             glimpse = glimpse + query
         raw = glimpse @ encoded.parts[LOGIT_KEYS].mT
         if obs.left is not None:
             raw = torch.addcmul(raw, obs.left, (glimpse @ self.remaining[LOGIT_KEYS])[..., None])
+        if encoded.logit_biases is not None:
+            raw = raw + encoded.logit_biases
         raw = raw * WIDTH**-0.5
         if self.architecture.distance:
             raw = torch.addcmul(raw, obs.legs, self.distance[HEADS], value=-(raw.shape[2] ** 0.5))
@@ -179,7 +188,7 @@ class AttentionModel(NodeEncoder, RoutingNetwork):
         key, value = self.remaining[:2].view(2, HEADS, 1, HEAD_WIDTH)
         queries, left = queries * HEAD_WIDTH**-0.5, left[:, None]
         weights = torch.addcmul(queries @ keys.mT + bias, queries @ key.mT, left).softmax(-1)
-        return _merge_heads(weights @ values + (weights * left).sum(-1, keepdim=True) * value)
+        return merge_heads(weights @ values + (weights * left).sum(-1, keepdim=True) * value)
 
     @classmethod
     def convert_checkpoint(cls, saved: Any, path: Path) -> Weights | None:
@@ -194,22 +203,9 @@ class AttentionModel(NodeEncoder, RoutingNetwork):
         return Weights(architecture, ours)
 
 
-def _attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
-    heads = _split_heads(queries), _split_heads(keys), _split_heads(values)
-    return _merge_heads(functional.scaled_dot_product_attention(*heads, bias))
-
-
 def _distance_bias(slopes: Tensor, distances: Tensor) -> Tensor:
     """By instance, head, query and node."""
     return distances[:, None] * slopes[:, None, None]
-
-
-def _split_heads(x: Tensor) -> Tensor:
-    return torch.unflatten(x, -1, (HEADS, HEAD_WIDTH)).transpose(1, 2)
-
-
-def _merge_heads(x: Tensor) -> Tensor:
-    return x.transpose(1, 2).flatten(2)
 
 
 def _read_settings(checkpoint: Path) -> Architecture:

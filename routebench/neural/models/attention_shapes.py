@@ -57,6 +57,8 @@ def tensor_shapes(architecture: "Architecture") -> dict[str, tuple[int, ...]]:
             if architecture.problem == "sdvrp" or architecture.has_resources
             else {}
         ),
+        # Times a node's embedding, it is added to that node's logit.
+        **({"logit_bias": (WIDTH,)} if architecture.model == "pomo" else {}),
         # One for each head, and one for the logits.
         **({"distance": (HEADS + 1,)} if distance else {}),
     }

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from routebench.neural.models.architecture import Architecture, Weights
 
@@ -54,6 +55,48 @@ class RoutingNetwork(Network, ABC):
     @abstractmethod
     def floats_needed(self, nodes: int) -> tuple[int, int]:
         """The memory that decoding takes for each instance, and for each of its samples."""
+
+
+class SubproblemNetwork(Network, ABC):
+    """A policy that reruns on what remains: an origin, the candidates and a destination."""
+
+    def encode(self, features: Tensor) -> Tensor:
+        """What is worked out once, by instance and node."""
+        return features
+
+    @abstractmethod
+    def forward(self, shown: Tensor, room: Tensor, /) -> Tensor:
+        """Logits by subproblem, candidate and move. It may overwrite `shown`, a copy."""
+
+
+class ResidualLayer(nn.Module):
+    """A Transformer layer without norms."""
+
+    def __init__(self, width: int, heads: int, hidden: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.qkv, self.out = nn.Linear(width, 3 * width, bias=False), nn.Linear(width, width)
+        self.up, self.down = nn.Linear(width, hidden), nn.Linear(hidden, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        queries, keys, values = self.qkv(x).chunk(3, -1)
+        x = self.out(attend(queries, keys, values, self.heads)).add_(x)
+        return self.down(self.up(x).relu_()).add_(x)  # type: ignore[no-any-return]
+
+
+def attend(
+    queries: Tensor, keys: Tensor, values: Tensor, heads: int, bias: Tensor | None = None
+) -> Tensor:
+    split = (split_heads(each, heads) for each in (queries, keys, values))
+    return merge_heads(functional.scaled_dot_product_attention(*split, attn_mask=bias))  # type: ignore[misc,arg-type]
+
+
+def split_heads(x: Tensor, heads: int) -> Tensor:
+    return torch.unflatten(x, -1, (heads, -1)).transpose(1, 2)
+
+
+def merge_heads(x: Tensor) -> Tensor:
+    return x.transpose(1, 2).flatten(2)
 
 
 def new_network(architecture: Architecture) -> Any:

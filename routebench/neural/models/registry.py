@@ -5,6 +5,7 @@ A row holds what must be known without importing torch, which takes seconds.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,11 @@ class Family:
     options: tuple[str, ...] = ()
     # A file beside its authors' checkpoints that is needed to read them.
     settings_file: str | None = None
+    # Whether `train` can make one.
+    is_trainable: bool = True
+    # If not, a direct move that overloads becomes one by the depot.
+    masks_overloads: bool = True
+    tensor_decoding: str = "decoding.tensors.backend:TensorBackend"
     # Compiled back ends are optional. The CPU's decodes without torch, so it needs the shapes.
     cpu_decoding: str | None = None
     cpu_training: str | None = None
@@ -34,6 +40,12 @@ class Family:
         return network
 
 
+_on_subproblems = partial(
+    Family,
+    problems=("tsp", "cvrp"),
+    is_trainable=False,
+    tensor_decoding="decoding.tensors.scorer:TensorScorer",
+)
 FAMILIES = {
     "attention": Family(
         "models.attention:AttentionModel",
@@ -44,6 +56,18 @@ FAMILIES = {
         cpu_training="training.cpu.backend:CompiledTraining",
         shapes=attention_shapes.tensor_shapes,
     ),
+    "pomo": Family(
+        "models.pomo:POMO",
+        ("tsp", "cvrp"),
+        is_trainable=False,
+        cpu_decoding="decoding.cpu.backend:CompiledBackend",
+        shapes=attention_shapes.tensor_shapes,
+    ),
+    "lehd": _on_subproblems(
+        "models.lehd:LEHD", masks_overloads=False, cpu_decoding="decoding.cpu.lehd:CompiledLEHD"
+    ),
+    "bq": _on_subproblems("models.bq:BQ"),
+    "bq-perceiver": _on_subproblems("models.bq_perceiver:BQPerceiver"),
     "pointer": Family("models.pointer:PointerNetwork", ("tsp",)),
     "r2": Family(
         "models.policy_value:PolicyValueNetwork",

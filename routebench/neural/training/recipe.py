@@ -124,6 +124,9 @@ class Recipe(Schedule, Architecture):
                 0 <= self.entropy <= 100 and 0 <= self.skew <= 100
             ),
             "entropy goes with reinforce": self.algorithm == "imitation" and self.entropy > 0,
+            f"train cannot make a {self.model} model; use its authors' trainer": (
+                not self.family.is_trainable
+            ),
             "the r2 model learns by the r2 algorithm only": self.model == "r2",
         }
 

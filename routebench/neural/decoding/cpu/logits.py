@@ -227,6 +227,8 @@ def _finish(
     if shows_left(data.kind):
         key = load(tables.remaining, LOGIT_KEYS * WIDTH, WIDTH)
         _add_term(logits, nodes, count, states.left[state], fold_sum(glimpse * key, 1) * data.unit)
+    if len(tables.logit_biases):
+        _add_term(logits, nodes, count, tables.logit_biases, ONE)
     if tables.slope[HEADS]:
         legs = tables.legs[current_row(tables, data, states.current[state])]
         _add_term(logits, nodes, count, legs, tables.slope[HEADS])

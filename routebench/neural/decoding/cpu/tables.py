@@ -17,6 +17,7 @@ from routebench.neural.decoding.cpu.states import NOWHERE, InstanceData, States,
 from routebench.neural.decoding.cpu.weight_layout import DecoderWeights
 from routebench.neural.decoding.rules import step_cost
 from routebench.neural.models.attention_shapes import (
+    ANCHORS,
     HALF,
     HEADS,
     KEYS,
@@ -47,6 +48,7 @@ class Tables(NamedTuple):
     keys: Singles
     values: Singles  # All nodes' first halves, then their second halves.
     logit_keys: Singles
+    logit_biases: Singles  # Empty if the network has none.
     queries: Singles
     embeddings: Singles
     anchor: Singles
@@ -67,6 +69,7 @@ def make_tables(decoder: DecoderWeights, nodes: int, reused: bool) -> Tables:
         aligned_zeros((nodes + 1) * WIDTH),
         aligned_zeros(nodes * WIDTH),
         aligned_zeros(nodes * WIDTH),
+        np.zeros(nodes if decoder.project.shape[1] > ANCHORS * WIDTH else 0, np.float32),
         aligned_zeros(2 * (nodes + 1) * WIDTH).reshape(2, nodes + 1, WIDTH),
         aligned_zeros(nodes * WIDTH),
         decoder.anchor,
@@ -96,6 +99,8 @@ def fill(tables: Tables, decoder: DecoderWeights, encoded: Encodings, row: int) 
         store(tables.queries, target + WIDTH, query + fixed)
         if tables.anchor.size:
             store(tables.embeddings, target, load(encoded.embeddings[row], target, WIDTH))
+    for node in range(len(tables.logit_biases)):
+        tables.logit_biases[node] = projections[node, ANCHORS * WIDTH]
     store(tables.keys, nodes * WIDTH, load(decoder.remaining, KEYS * WIDTH, WIDTH))
     store(tables.queries, 0, fixed)
     for anchor in range(nodes + 1, nodes + 3):  # NOWHERE and a depot.

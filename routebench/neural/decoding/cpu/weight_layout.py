@@ -21,6 +21,7 @@ from routebench.neural.models.attention_shapes import (
     ANCHORS,
     HEAD_WIDTH,
     HEADS,
+    LOGIT_KEYS,
     NORM_EPSILON,
     WIDTH,
     node_features,
@@ -58,7 +59,10 @@ class Layer(NamedTuple):
 
 
 class DecoderWeights(NamedTuple):
-    """`anchor` turns the embedding of TSP's first node into its share of a query."""
+    """`anchor` turns the embedding of TSP's first node into its share of a query.
+
+    If `project` has a column after its queries, that gives a bias on the node's logit.
+    """
 
     project: Array
     graph: Array
@@ -80,19 +84,28 @@ class WeightLayout(NamedTuple):
     library: Any
 
     def layer(self, k: int) -> Layer:
+        plain = self.plain_layer(k)
+        if k:
+            return plain
+        qkv, out = self._folded(plain.qkv.matrix, plain.out.matrix)
+        return plain._replace(qkv=qkv, out=out)
+
+    def plain_layer(self, k: int) -> Layer:
         name = f"layers.{k}."
         qkv, out, up, down = (self._affine(name + part) for part in ("qkv", "out", "up", "down"))
         qkv = qkv._replace(matrix=self._interleaved(qkv.matrix, _SCORE, 1, 1))
         out = out._replace(matrix=self._interleaved(out.matrix.T, 1).T)
-        if k == 0:
-            qkv, out = self._folded(qkv.matrix, out.matrix)
         return Layer(qkv, -LOG2_E * self._optional(name + "distance", HEADS), out, up, down)
 
     def decoder(self) -> DecoderWeights:
         project = self._interleaved(self.tensors["project.weight"].T, *_PART_FACTORS)
         slopes = self._optional("distance", HEADS + 1)
+        by_node = project[:, : ANCHORS * WIDTH]
+        if "logit_bias" in self.tensors:
+            bias = self.tensors["logit_bias"][:, None] * _PART_FACTORS[LOGIT_KEYS]
+            by_node = self.library.hstack([by_node, bias])
         return DecoderWeights(
-            project=project[:, : ANCHORS * WIDTH],
+            project=by_node,
             graph=self._interleaved(self.tensors["graph.weight"].T, _SCORE),
             anchor=project[:, ANCHORS * WIDTH :],
             step=self._interleaved(self.tensors["step"], _SCORE),
