@@ -6,10 +6,13 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-versi
 # Bytecode is written on first import. Without it, every command would start three times as slowly.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint gate wheel cuda
+.PHONY: run compile test lint gate wheel cuda
 
 run: $(VENV)/.run
 	$(BIN)/routebench run --problem cvrp --n 100
+
+compile: $(VENV)/.run
+	$(BIN)/routebench compile
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder

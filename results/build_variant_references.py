@@ -7,11 +7,13 @@ and excess. Those with an excess break a window or a limit, and are solved anew.
 """
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+import routebench
 from routebench.common.defaults import TEST_SEED
 from routebench.datasets.dataset import Source
 from routebench.references.maintenance import dataset_of
@@ -19,6 +21,9 @@ from routebench.references.store import ReferenceStore
 from routebench.solver.spec import parse_specs
 
 SEARCHES = {50: "ruin-recreate:iterations=60000", 100: "ruin-recreate:iterations=200000"}
+# In these sets the infeasible solutions gained most, so the feasible ones are searched too.
+TIGHT = "vrpbtw", "vrpltw", "vrpbltw"
+SECOND_PASSES = {50: "ruin-recreate:iterations=15000", 100: "ruin-recreate:iterations=50000"}
 # The objectives have six decimals, and a reference must not lie below its solution.
 ROUNDING = 5e-7
 
@@ -47,3 +52,8 @@ if __name__ == "__main__":
             references.put(source, pa.Table.from_pandas(rows))
             change = 100 * (rows["objective"].mean() / published["objective"].mean() - 1)
             print(f"{source}: mean {rows['objective'].mean():.4f}, {change:+.3f}% on the published")
+    store = Path(__file__).parent / "runs/references"
+    for n, search in SECOND_PASSES.items():
+        routebench.run([routebench.InstanceSet(v, n) for v in TIGHT], search, limit=1000, results=store)
+    for report in routebench.merge_references(store):
+        print(f"{report.source}: mean {report.mean:.4f}, {report.improved:,} improved")

@@ -58,6 +58,10 @@ RECIPES = {
     "attention-sdvrp": LAST | {"epochs": 12, "entropy": 0.012, "init": MODELS / "first-sdvrp"},
     "attention-spctsp": AGAIN
     | {"epochs": 5, "entropy": 0.02, "rate": 4e-4, "init": MODELS / "attention-pctsp"},
+    "attention-variants": OPENING
+    | {"epochs": 27, "steps": 1000, "batch": 8, "samples": 48, "moves": 256, "smallest_n": 30}
+    | {"skew": 0.4, "rate": 9e-4, "entropy": 0.03, "seed": 8, "validation": 60}
+    | {"init": MODELS / "attention-cvrp"},
     "pointer-tsp": {"n": 20, "model": "pointer", "algorithm": "imitation", "optimiser": "muon"}
     | {"batch": 32, "steps": 100, "epochs": 6, "rate": 2e-3, "decay": 0.6},
     "first-pack3d": PACKING | {"epochs": 20},

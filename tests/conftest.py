@@ -38,7 +38,9 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("COLUMNS", raising=False)  # pytest's own, to which tables would be fitted.
+    # Tables would be fitted to it. pytest's readline sets it behind `os.environ`'s back.
+    os.environ.pop("COLUMNS", None)
+    os.unsetenv("COLUMNS")
 
 
 @pytest.fixture

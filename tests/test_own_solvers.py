@@ -24,6 +24,20 @@ def test_the_torch_example_solves_batches():
     assert frame["objective"].mean() < objectives("nearest-neighbor", TSP.first(40)).mean()
 
 
+def test_the_rl4co_example_gives_the_policys_own_rewards():
+    """rl4co brings forty packages, so `make test` does not install it."""
+    models, envs = pytest.importorskip("rl4co.models"), pytest.importorskip("rl4co.envs")
+    import torch
+    from tensordict import TensorDict
+
+    policy, env = models.AttentionModelPolicy(env_name="tsp").eval(), envs.TSPEnv()
+    torch.save(policy.state_dict(), "policy.pt")
+    start = env.reset(TensorDict({"locs": torch.tensor(TSP.first(6).coords).float()}, 6))
+    solver = f"{ROOT}/examples/rl4co_solver.py:Policy:state=policy.pt"
+    ours = routebench.run(TSP, solver, limit=6, workers=1).frame()["objective"]
+    assert list(ours) == pytest.approx((-policy(start, env, phase="test")["reward"]).tolist())
+
+
 def test_the_api_example_prints_a_table():
     printed = subprocess.check_output([sys.executable, ROOT / "examples/python_api.py"], text=True)
     assert "savings" in printed

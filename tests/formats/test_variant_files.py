@@ -27,7 +27,8 @@ def read(path, **options):
 def test_a_generated_variant_is_read_back(variant, suffix):
     chosen = InstanceSet(variant, 20, seed=2)
     routebench.generate(chosen, f"a{suffix}", limit=1)
-    assert read(f"a{suffix}").digests() == chosen.first(1).digests()
+    options = {"problem": variant} if variant == "vrpl" else {}  # Or it is a CVRP with a limit.
+    assert read(f"a{suffix}", **options).digests() == chosen.first(1).digests()
 
 
 @pytest.mark.parametrize(

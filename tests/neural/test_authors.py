@@ -54,12 +54,16 @@ def test_bqs_beam_and_nearest_nodes_are_its_authors(problem, settings):
     assert ours == pytest.approx(BQ_OBJECTIVES[problem, settings], abs=1e-4)
 
 
+def never_by_the_depot(problem):
+    tensors = standin_tensors("lehd", problem)
+    tensors["decoder.Linear_final.bias"][0] = 10
+    torch.save({"model_state_dict": tensors}, "direct.pt")
+    return "lehd:weights=direct.pt"
+
+
 @each_problem
 def test_reconstruction_only_improves(problem):
-    instances, spec = (
-        InstanceSet(problem, 15, 5).first(6),
-        f"lehd:weights={standin('lehd', problem)}",
-    )
+    instances, spec = InstanceSet(problem, 15, 5).first(6), never_by_the_depot(problem)
     greedy, few, many = (
         objectives(spec + more, instances) for more in ("", ",iterations=3", ",iterations=30")
     )
@@ -68,11 +72,8 @@ def test_reconstruction_only_improves(problem):
 
 
 def test_a_direct_move_of_lehd_that_overloads_goes_by_the_depot():
-    tensors = standin_tensors("lehd", "cvrp")
-    tensors["decoder.Linear_final.bias"] = torch.tensor([100.0, 0.0])  # Always directly.
-    torch.save({"model_state_dict": tensors}, "direct.pt")
     instance = CVRP(coords=tiny_instances("cvrp", 9).coords, demand=[[0, *[3] * 9]], capacity=[9])
-    visits = bound("lehd:weights=direct.pt", instance).solve(instance).routes.visits[0]
+    visits = bound(never_by_the_depot("cvrp"), instance).solve(instance).routes.visits[0]
     assert np.flatnonzero(visits == 0).tolist() == [3, 7]
 
 
