@@ -1,13 +1,16 @@
 """How good the shipped references are.
 
-python benchmarks/references.py [--limit 1000] [--workers 1]
+python benchmarks/references.py [--limit 1000] [--workers 1] [--published CSV]
+
+The CSV is that of results/build_variant_references.py.
 """
 
 import click
+import pandas as pd
 from measuring import conclude, hold, measured
 
 import routebench
-from routebench import InstanceSet
+from routebench import InstanceSet, NamedSet
 from routebench.datasets.generated import PAPER_PROBLEMS, PAPER_SIZES
 from routebench.reporting.summary import SAME_PERCENT
 
@@ -19,7 +22,13 @@ HGS_BELOW_LKH = {"lehd-cvrp200": 1.126, "lehd-cvrp500": 1.794}
 @click.command(help=__doc__)
 @click.option("--limit", default=1000)
 @click.option("--workers", default=1)
-def main(limit, workers):
+@click.option("--published", type=click.Path(exists=True))
+def main(limit, workers, published):
+    means = pd.read_csv(published).groupby(["variant", "n"])["objective"].mean() if published else {}
+    for (variant, n), theirs in means.items():
+        given = NamedSet(f"routefinder-cvrp{n}") if variant == "cvrp" else InstanceSet(variant, n)
+        above = 100 * (routebench.load(given, limit=1000).objective.mean() / theirs - 1)
+        hold(f"{variant}{n}: % above the published mean", above, "<=", 0.05)
     about = {each.name: each for each in routebench.sets()}
     for name, optimum in OPTIMA.items():
         above = 100 * (about[name].reference_mean / optimum - 1)

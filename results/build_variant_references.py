@@ -23,7 +23,7 @@ from routebench.solver.spec import parse_specs
 SEARCHES = {50: "ruin-recreate:iterations=60000", 100: "ruin-recreate:iterations=200000"}
 # In these sets the infeasible solutions gained most, so the feasible ones are searched too.
 TIGHT = "vrpbtw", "vrpltw", "vrpbltw"
-SECOND_PASSES = {50: "ruin-recreate:iterations=15000", 100: "ruin-recreate:iterations=50000"}
+SECOND_PASSES = [(50, "15000"), (100, "50000"), (50, "40000,seed=1")]
 # The objectives have six decimals, and a reference must not lie below its solution.
 ROUNDING = 5e-7
 
@@ -53,7 +53,8 @@ if __name__ == "__main__":
             change = 100 * (rows["objective"].mean() / published["objective"].mean() - 1)
             print(f"{source}: mean {rows['objective'].mean():.4f}, {change:+.3f}% on the published")
     store = Path(__file__).parent / "runs/references"
-    for n, search in SECOND_PASSES.items():
-        routebench.run([routebench.InstanceSet(v, n) for v in TIGHT], search, limit=1000, results=store)
+    for n, iterations in SECOND_PASSES:
+        sets = [routebench.InstanceSet(variant, n) for variant in TIGHT]
+        routebench.run(sets, f"ruin-recreate:iterations={iterations}", limit=1000, results=store)
     for report in routebench.merge_references(store):
         print(f"{report.source}: mean {report.mean:.4f}, {report.improved:,} improved")

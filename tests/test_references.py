@@ -39,7 +39,7 @@ def test_the_shipped_optima_are_concordes(source):
     assert ours["objective"].to_numpy() == pytest.approx(theirs["objective"].to_numpy(), abs=1e-5)
 
 
-def test_the_variants_references_are_as_good_as_the_published_and_quote_no_infeasible_one():
+def test_the_variants_references_are_no_worse_than_the_published_and_quote_no_infeasible_one():
     for (variant, n), theirs in expected("variant_pyvrp").groupby(["variant", "n"]):
         is_named = variant == "cvrp"
         source = (
@@ -49,7 +49,8 @@ def test_the_variants_references_are_as_good_as_the_published_and_quote_no_infea
             ReferenceStore.default().values(source),
             ReferenceStore.default().routes(source),
         )
-        assert ours["objective"].to_numpy().mean() < 1.0005 * theirs["objective"].mean()
+        change = ours["objective"].to_numpy() - theirs["objective"]
+        assert (change[theirs["excess"].isna()] < 1e-6).all()
         assert not routes["visits"].filter(theirs["excess"].notna().to_numpy()).null_count
 
 
