@@ -24,7 +24,9 @@ HGS_BELOW_LKH = {"lehd-cvrp200": 1.126, "lehd-cvrp500": 1.794}
 @click.option("--workers", default=1)
 @click.option("--published", type=click.Path(exists=True))
 def main(limit, workers, published):
-    means = pd.read_csv(published).groupby(["variant", "n"])["objective"].mean() if published else {}
+    means = (
+        pd.read_csv(published).groupby(["variant", "n"])["objective"].mean() if published else {}
+    )
     for (variant, n), theirs in means.items():
         given = NamedSet(f"routefinder-cvrp{n}") if variant == "cvrp" else InstanceSet(variant, n)
         above = 100 * (routebench.load(given, limit=1000).objective.mean() / theirs - 1)

@@ -66,6 +66,11 @@ class Solution:
         return self._described.get("arrivals")
 
     @property
+    def starts(self) -> list[list[float | str]] | None:
+        """Like `arrivals`: when each stop's service starts, after any wait for it to open."""
+        return self._described.get("starts")
+
+    @property
     def placements(self) -> list[dict[str, Any]] | None:
         """For packing: each box's id, corner and extents, in an order in which to load them."""
         return self._described.get("placements")

@@ -1,5 +1,6 @@
 """The commands that work on instance files."""
 
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,10 +42,11 @@ def solve(file: Path, as_json: bool, output: Path | None, plot: Path | None, **c
     failure = _write(solution, output, plot)
     routes = []
     for k, route in enumerate(solution.routes):
-        routes.append(f"route {k + 1}: {' '.join(map(str, route))}")
-        if solution.arrivals:
-            times = (t if isinstance(t, str) else f"{t:.6g}" for t in solution.arrivals[k])
-            routes.append(f"  arrivals: {' '.join(times)}")
+        if solution.arrivals and solution.starts:
+            stops = zip(route, solution.arrivals[k], solution.starts[k], strict=True)
+            routes += [f"route {k + 1}:", *starmap(_timed_stop, stops)]
+        else:
+            routes.append(f"route {k + 1}: {' '.join(map(str, route))}")
     boxes = [
         f"box {name}: " + " ".join(f"{key}={value:.12g}" for key, value in numbers)
         for (_, name), *numbers in map(dict.items, solution.placements or ())
@@ -61,6 +63,11 @@ def solve(file: Path, as_json: bool, output: Path | None, plot: Path | None, **c
     if failure:
         raise failure
     return int(solution.objective is None)
+
+
+def _timed_stop(stop: object, *times: float | str) -> str:
+    arrival, start = (time if isinstance(time, str) else f"{time:.6g}" for time in times)
+    return f"  {arrival:<8} {stop}" + ("" if start == arrival else f", waits until {start}")
 
 
 def _write(solution: "Solution", output: Path | None, plot: Path | None) -> OSError | None:

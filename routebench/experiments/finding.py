@@ -56,7 +56,7 @@ def find_blocks(experiment: ExperimentFile, view: View) -> Found:
             "the store has no results of this experiment; make them with `routebench run`"
         )
     if lacking:
-        log.warning(f"some results are lacking, as not run or skipped: {some(lacking)}")
+        log.warning(f"some instances were not run, or were skipped: {some(lacking)}")
     return found
 
 

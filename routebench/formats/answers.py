@@ -4,6 +4,8 @@ from functools import singledispatch
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from routebench.formats.instances import SHEET_SUFFIXES
 from routebench.formats.loaded import Loaded, arrival_times
 from routebench.formats.packings import packing_text, records
@@ -24,9 +26,9 @@ def _(found: Routes, loaded: Loaded[Any]) -> dict[str, Any]:
     lists: dict[str, Any] = {"routes": [loaded.ids[node] for node in visits]}
     lists |= {} if found.quantities is None else {"quantities": found.quantities[0].tolist()}
     if (arrivals := arrival_times(loaded, found)) is not None:
-        lists["arrivals"] = (
-            [loaded.time(time) for time in arrivals] if loaded.is_clock else arrivals
-        )
+        starts = np.maximum(arrivals[: len(visits)], loaded.instances.time_windows[0, visits, 0])
+        for name, times in (("arrivals", arrivals), ("starts", starts.tolist())):
+            lists[name] = list(map(loaded.time, times)) if loaded.is_clock else times
     cut = {name: by_route(values, visits, has_depot) for name, values in lists.items()}
     return cut | ({"depot": loaded.ids[0]} if has_depot else {})
 

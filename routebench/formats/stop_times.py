@@ -20,6 +20,8 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _LIKE_A_CLOCK = r"(?i)\d[:h]\d|\d\s*[ap]\.?\s*m"
+_AFTER_THE_HOUR = r"([:h]\d\d|\s*[ap]\.?\s*m\b)"
+_LIKE_A_DURATION = r"(?i)\bmins?\b|minute|duration|unload|dwell|time"
 _RANGE = r"\s*(?:[\u2013\u2014]|\bto\b|(?<!\d{4})(?<!\d{4}-\d\d)-)\s*"
 _MINUTES_IN = {r"s|secs?|seconds": 1 / 60, r"h|hrs?|hours": 60.0}
 
@@ -31,6 +33,21 @@ class Times(NamedTuple):
     service: Floats
     is_clock: bool
     states_start: bool
+
+
+def refuse_unread_times(sheet: Sheet) -> None:
+    """A plan that passes over such a column would be late, and look right."""
+    has_service = any(name in sheet for name in SERVICE_COLUMNS)
+    for place, name in enumerate(sheet.cells.columns):
+        cells = sheet.cells.iloc[:, place]
+        if name in (*WINDOW_COLUMNS, *SERVICE_COLUMNS, "id", "name") or not cells.any():
+            continue
+        has_times = cells[cells != ""].str.match(rf"(?i)(\S+[ t])?\d+{_AFTER_THE_HOUR}").all()
+        if has_times or (not has_service and re.search(_LIKE_A_DURATION, sheet.headings[place])):
+            raise InputError(
+                f"its column '{sheet.headings[place]}' seems to hold times, and would be ignored; "
+                "call it opens, closes, window or service, or remove it"
+            )
 
 
 def read_times(sheet: Sheet, depot: int) -> Times | None:

@@ -27,7 +27,13 @@ from routebench.formats.loaded import (
 from routebench.formats.matrices import OSRM_KINDS, read_matrix
 from routebench.formats.sheets import Sheet
 from routebench.formats.stop_columns import implied_problem, read_stop_sheet
-from routebench.formats.stop_times import SERVICE_COLUMNS, WINDOW_COLUMNS, Times, read_times
+from routebench.formats.stop_times import (
+    SERVICE_COLUMNS,
+    WINDOW_COLUMNS,
+    Times,
+    read_times,
+    refuse_unread_times,
+)
 from routebench.problems import ROUTING, SCALARS, VARIANTS, VRP, Instances, Metric
 
 _DEPOT_MARKS = ("1", "1.0", "true", "yes", "y", "x", "depot")
@@ -47,6 +53,8 @@ def read_stops(path: Path, options: ReadOptions) -> Loaded[Instances]:
     ids, depot = sheet.ids(), _depot(sheet) if is_variant or ROUTING[problem].has_depot else 0
     data, metric, convention = _positions(sheet)
     times = read_times(sheet, depot) if is_variant else None
+    if times or options.speed or options.durations:
+        refuse_unread_times(sheet)
     if is_variant:
         data |= _variant(sheet, times, depot, options)
         problem = delivery_problem(data, options, is_open=bool(data.pop("open_routes", 0)))
@@ -84,7 +92,9 @@ def _variant(sheet: Sheet, times: Times | None, depot: int, options: ReadOptions
     data = _amounts(sheet, {k: v for k, v in VRP.array_fields().items() if k not in taken}, depot)
     if not np.any(data.get("backhaul")) and "b" not in (options.problem or ""):
         data.pop("backhaul", None)
-    if "demand" not in data and "backhaul" not in data and options.capacity is None:
+    if "demand" not in data and "backhaul" not in data:
+        if options.capacity is not None:
+            raise InputError("--capacity needs a column called demand, and it has none")
         data.setdefault("capacity", 1)
     data.setdefault("demand", np.zeros(len(sheet.cells)))
     if times:
@@ -106,8 +116,8 @@ def _travel_times(sheet: Sheet, options: ReadOptions, *, needed: bool) -> dict[s
             return {"duration_matrix": _matrix(Path(options.matrix), sheet, ["durations"])[0] / 60}
     if needed:
         raise InputError(
-            "its time windows need travel times; give --speed, in distance an hour (60 if "
-            "distances are minutes), or --durations, a matrix of minutes"
+            "its time windows need travel times; give --speed, in distance an hour (km/h with "
+            "latitudes; 60 if distances are minutes), or --durations, a matrix of minutes"
         )
     return {}
 

@@ -63,6 +63,7 @@ class Release:
                 f"its authors have {self.gap:.1f}%. routebench misreads their weights: please "
                 "report this"
             )
+        log.info(f"{self.model} has passed its trial, with a gap of {gap:.1f}%")
         with suppress(OSError):
             passed.parent.mkdir(parents=True, exist_ok=True)
             write_text(passed, f"{gap}\n")

@@ -110,7 +110,9 @@ def _on_choices(solver: str, cells: Sequence[Cell]) -> Iterator[str]:
         yield f"{solver} had {duration(min(times))} to {duration(max(times))} for an instance."
         return
     for cell in cells:
-        choices = ", ".join(f"{text} for {count:,}" for text, count in cell.settled.items())
+        choices = ", ".join(
+            f"{text} for {counted(k, 'instance')}" for text, k in cell.settled.items()
+        )
         yield f"{solver} on {set_of(cell)} took {choices}."
 
 

@@ -63,13 +63,16 @@ def test_times_are_read_as_people_write_them(write, columns):
 
 
 def test_solve_prints_each_arrival_and_check_names_a_late_one(write):
-    write("a.csv", STOPS.format("opens,closes,service", "8:00,17:00,", "8:00,9:00,15", ",12:00,5"))
+    write(
+        "a.csv",
+        STOPS.format("opens,closes,service", "8:00,17:00,", "8:00,9:00,15", "10:00,12:00,5"),
+    )
     printed = cli("solve", "a.csv", "--speed", 60, "--solver", SEARCH, "-o", "routes.csv").stdout
-    assert "route 1: Baker Mill\n  arrivals: 08:50 09:45\n" in printed
+    assert "route 1:\n  08:50    Baker\n  09:45    Mill, waits until 10:00\n" in printed
     assert routebench.check("a.csv", "routes.csv", speed=60).objective == 120
     write("late.json", json.dumps({"routes": [["Mill", "Baker"]]}))
     fault = routebench.check("a.csv", "late.json", speed=60).fault
-    assert fault == "node Baker is reached at 09:15, but closes at 09:00"
+    assert fault == "node Baker is reached at 10:45, but closes at 09:00"
 
 
 @pytest.mark.parametrize(
@@ -84,6 +87,24 @@ def test_solve_prints_each_arrival_and_check_names_a_late_one(write):
 def test_what_cannot_be_read_or_served_is_named(write, rows, options, cause):
     with pytest.raises(InputError, match=cause):
         read(write("a.csv", STOPS.format("opens,closes", *rows)), **options)
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "cause"),
+    [
+        (("opens,Deliver by", "8:00,17:00", "9:00,12:00", "9:00,"), {}, "'Deliver by' seems"),
+        (("From,Until", "8 AM,5 PM", "9 AM,1 PM", ","), {}, "'From' seems"),
+        (
+            ("closes,Minutes at stop", "17:00,0", "12:00,5", "12:00,5"),
+            {},
+            "'Minutes at stop' seems",
+        ),
+        (("closes,Boxes", "17:00,0", "12:00,5", "12:00,5"), {"capacity": 6}, "called demand"),
+    ],
+)
+def test_a_column_that_would_be_passed_over_stops_the_plan(write, columns, options, cause):
+    with pytest.raises(InputError, match=cause):
+        read(write("a.csv", STOPS.format(*columns)), speed=60, **options)
 
 
 def test_travel_times_may_be_a_matrix_of_their_own(write):
