@@ -1,5 +1,6 @@
 """The API for a training loop or a notebook."""
 
+import gc
 from pathlib import Path
 
 import numpy as np
@@ -72,6 +73,7 @@ def test_solve_run_and_import_need_no_file():
     assert list(imported.frame()["objective"]) == [18]
     folder = imported.store.folder
     del imported
+    gc.collect()
     assert not folder.exists() and not list(Path().iterdir())
 
 

@@ -4,6 +4,7 @@ import io
 import logging
 import sys
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -22,9 +23,28 @@ class _StablePickler(cloudpickle.Pickler):  # type: ignore[misc]
     def persistent_id(self, value: Any) -> str | None:
         torch = sys.modules.get("torch")
         if torch and isinstance(value, torch.TypedStorage):
-            content = torch.empty(0, dtype=torch.uint8).set_(value.untyped().cpu())
+            content = torch.empty(0, dtype=torch.uint8).set_(value._untyped_storage.cpu())
             return digest(str(value.dtype).encode(), content.numpy().tobytes())
-        return "class" if type(value) is str and value in _DYNAMIC_CLASS_TRACKER_BY_ID else None
+        # pickle notes which equal values are one object. In bytecode from a cache, others are.
+        if type(value) is CodeType:
+            return digest(_spelt_out(value).encode())
+        if type(value) is str:
+            return "class" if value in _DYNAMIC_CLASS_TRACKER_BY_ID else sys.intern(value)
+        return None
+
+
+def _spelt_out(constant: Any) -> str:
+    match constant:
+        case CodeType():
+            arguments = constant.co_argcount, constant.co_kwonlyargcount, constant.co_flags
+            names = constant.co_names, constant.co_varnames, constant.co_freevars
+            steps = constant.co_code, constant.co_exceptiontable
+            return _spelt_out((steps, arguments, names, constant.co_consts))
+        case tuple():
+            return repr(list(map(_spelt_out, constant)))
+        case frozenset():
+            return f"set {sorted(map(_spelt_out, constant))}"
+    return repr(constant)
 
 
 def by_value(solver: Any, pickler: Any = cloudpickle.Pickler) -> bytes:
