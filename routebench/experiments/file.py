@@ -14,7 +14,7 @@ from routebench.datasets.files import Files
 from routebench.datasets.generated import InstanceSet
 from routebench.datasets.named import NamedSet
 from routebench.formats.loaded import ReadOptions, reading
-from routebench.problems import PROBLEMS
+from routebench.problems import PROBLEMS, named_problems
 from routebench.reporting.names import paper_name, with_details
 from routebench.reporting.style import Style
 from routebench.solver.spec import MAX_COMBINATIONS
@@ -217,9 +217,8 @@ def _sets(given: dict[str, Any], usual_limit: int | None) -> list[SetEntry]:
 def _generated(entry: dict[str, Any], sizes: list[int]) -> list[tuple[str, Any, list[str]]]:
     if "problem" not in entry or not sizes:
         raise InputError("it needs `name`, `files`, or `problem` and `n`")
-    choices: dict[str, list[Any]] = {key: _listed(value) for key, value in entry.items()} | {
-        "n": sizes
-    }
+    choices: dict[str, list[Any]] = {key: _listed(value) for key, value in entry.items()}
+    choices |= {"n": sizes, "problem": named_problems(choices["problem"])}
     if len(sizes) > 100:
         raise InputError("a range of sizes selects from a named set or files; here, list each n")
     made = []
