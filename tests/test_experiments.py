@@ -165,6 +165,13 @@ def test_the_gate_takes_an_experiment(done):
     assert verdicts == ["WORSE", "same", "WORSE", "same", "same", "same"]
 
 
+def test_the_variants_stand_side_by_side(write):
+    text = '[[set]]\nproblem = "variants"\nn = 10\nlimit = 1\n[[method]]\nsolver = "insertion"\n'
+    experiment = Experiment(write("e.toml", text))
+    experiment.run(workers=1)
+    assert re.search(r"OVRP10 .* OVRPBLTW10\n", experiment.table().text())
+
+
 def test_init_writes_a_working_experiment_and_overwrites_nothing():
     cli("init")
     assert "Ours" in cli("run", "experiment.toml", "--limit", 2).stdout

@@ -13,6 +13,7 @@ from routebench.common.wording import duration
 from routebench.datasets.catalogue import definitions
 from routebench.problems import PROBLEMS
 from routebench.problems.batch import SET_SIZE
+from routebench.problems.variants import ALL_VARIANTS, VARIANTS
 from routebench.reporting import notes
 from routebench.reporting.grid import Entry, Grid, Group, Section
 from routebench.reporting.notes import grouped, name_of, title_of
@@ -48,7 +49,10 @@ def _place(cell: Cell) -> _Place:
     source, form = cell.source, PROBLEMS[cell.source.problem].form
     if cell.part:
         return _Place((source, cell.set_title), cell.set_title or name_of(source), cell.part)
-    if cell.set_title or source.variant in definitions():
+    named = definitions().get(source.variant)
+    if cell.set_title and (source.problem in VARIANTS or (named and named.is_routefinder)):
+        return _Place(ALL_VARIANTS, "VRP variants", cell.set_title)
+    if cell.set_title or named:
         return _Place(source.problem, source.problem.upper(), cell.set_title or source.variant)
     if not source.is_generated:
         return _Place((False, form), title_of(source), "all files")
