@@ -172,6 +172,14 @@ def test_the_variants_stand_side_by_side(write):
     assert re.search(r"OVRP10 .* OVRPBLTW10\n", experiment.table().text())
 
 
+def test_a_table_of_both_kinds_of_gap_says_which_is_where(write):
+    sets = '[[set]]\nproblem = "cvrp"\nn = 20\n[[set]]\nname = "lehd-cvrp1000"\ntitle = "B"\n'
+    text = f'limit = 2\n{sets}[[method]]\nsolver = "savings"\n'
+    experiment = Experiment(write("e.toml", text))
+    experiment.run(workers=1)
+    assert "Gap: on B, the mean of the instances' gaps" in experiment.table().text()
+
+
 def test_init_writes_a_working_experiment_and_overwrites_nothing():
     cli("init")
     assert "Ours" in cli("run", "experiment.toml", "--limit", 2).stdout

@@ -36,10 +36,14 @@ def grouped[Item, Key](cells: Iterable[Item], key: Callable[[Item], Key]) -> dic
 
 
 def gap_definition(cells: Sequence[Cell]) -> str:
-    if cells[0].instance_gaps:
-        text = "Gap: the mean of the instances' gaps to their references."
+    of_gaps = "the mean of the instances' gaps to their references"
+    of_means = "mean objective against mean reference"
+    kinds = grouped(cells, lambda cell: cell.instance_gaps)
+    if len(kinds) > 1:
+        text = f"Gap: on {', '.join(dict.fromkeys(map(set_of, kinds[True])))}, {of_gaps}; "
+        text += f"on the others, {of_means}."
     else:
-        text = "Gap: mean objective against mean reference, on the same instances."
+        text = f"Gap: {of_gaps}." if True in kinds else f"Gap: {of_means}, on the same instances."
     if seeds := sorted({cell.seeds for cell in cells if cell.seeds > 1}):
         what = "runs" if any(" | " in cell.method for cell in cells) else "solver seeds"
         text += f" ± is the standard deviation over {' or '.join(map(str, seeds))} {what}."
