@@ -77,6 +77,14 @@ def test_solve_run_and_import_need_no_file():
     assert not folder.exists() and not list(Path().iterdir())
 
 
+@pytest.mark.parametrize(("problem", "count"), [("cvrp", 10_001), ("ovrp", 1001)])
+def test_routes_are_imported_beyond_the_end_of_a_test_set(problem, count):
+    chosen = InstanceSet(problem, 2)
+    imported = routebench.import_routes([[1, 0, 2]] * count, chosen, "a", results=None)
+    assert list(imported.frame()["status"]) == ["ok"] * count
+    assert len(routebench.load(chosen).instances) == count - 1
+
+
 def test_a_solver_may_use_a_process_pool_and_name_its_group(write):
     write(
         "my.py",

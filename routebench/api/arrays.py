@@ -13,7 +13,6 @@ from routebench.common.errors import InputError
 from routebench.datasets.dataset import Dataset
 from routebench.datasets.listing import ListedFile
 from routebench.problems import END, TSP, Batch, Instances, Routes
-from routebench.problems.batch import SET_SIZE
 from routebench.problems.routes import flatten
 from routebench.references.named import known_of
 from routebench.references.store import ReferenceStore, matching
@@ -61,7 +60,7 @@ def load(instances: Input, limit: int | None = None) -> Labelled:
 
 def load_each(instances: Input, limit: int | None = None) -> list[Labelled]:
     """As `load`, for `instances` in any number of files, up to a `limit`: an item for each file."""
-    return list(map(_labelled, datasets_of(instances, limit, SET_SIZE)))
+    return list(map(_labelled, datasets_of(instances, limit)))
 
 
 def evaluate(instances: Any, routes: Any) -> Evaluation:

@@ -167,7 +167,7 @@ def _pairs(file: ExperimentFile) -> list[tuple[Spec, Dataset]]:
         )
     pairs, unused = [], dict.fromkeys(file.methods)
     for entry in file.sets:
-        datasets = cache(lambda limit, entry=entry: datasets_of(entry.instances, limit, 0))
+        datasets = cache(lambda limit, entry=entry: datasets_of(entry.instances, limit))
         for method in file.methods:
             limit = method.limit_on(entry)
             for dataset in datasets(limit) if limit != 0 else ():
@@ -210,7 +210,7 @@ def _outcomes(
         for entry in (
             e for e in file.sets if (e.title, order) not in ran and method.limit_on(e) != 0
         ):
-            problems = {d.source.problem for d in datasets_of(entry.instances, 1, 0)}
+            problems = {d.source.problem for d in datasets_of(entry.instances, 1)}
             if problem := min(
                 problems & set(parse_specs(method.specs[0])[0].solver.problems), default=""
             ):

@@ -20,14 +20,17 @@ def listed(inputs: Inputs) -> list[Input]:
     return [inputs] if isinstance(inputs, Input) else list(inputs)
 
 
-def datasets_of(inputs: Inputs, limit: int | None, set_size: int) -> list[Dataset]:
-    """Without a limit: all of the user's instances, and `set_size` of each generated set."""
+def datasets_of(inputs: Inputs, limit: int | None, set_size: int | None = None) -> list[Dataset]:
+    """Without a limit: all of the user's instances, and `set_size` of each generated set.
+
+    By default that is the size of its problem's test sets.
+    """
     if limit is not None and limit < 1:
         raise InputError(f"the limit must be at least 1, not {limit}")
     datasets = []
     for given in listed(inputs):
         if isinstance(given, InstanceSet):
-            usual = min(set_size, PROBLEMS[given.problem].set_size)
+            usual = set_size or PROBLEMS[given.problem].set_size
             datasets.append(Dataset.generated(given, limit or usual))
         elif isinstance(given, NamedSet | Files):
             datasets += given.datasets(limit)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from routebench.common.errors import unknown
 from routebench.problems import PACKING, VARIANTS, Batch
-from routebench.problems.batch import SET_SIZE
 
 _MOST_SECONDS, _TIMEOUT_SHARE, _PACKING_SHARE = 10, 0.9, 0.8
 _SECONDS_A_NODE = 1e-3
@@ -28,7 +27,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Preset:
-    limit: int
+    limit: int | None  # None for the whole test set.
     rows: dict[str, list[Row]]
     # A row is left out if an instance takes it longer on average, and longer than the search.
     most_seconds: float = inf
@@ -119,7 +118,7 @@ PRESETS = {
         most_seconds=1.5,
     ),
     "paper": Preset(
-        SET_SIZE,
+        None,
         {
             "tsp": [
                 *_TOURS,
