@@ -68,6 +68,7 @@ def gap_against_time(cells: Sequence[Cell], looks: Looks) -> Figure | None:
         points = np.array(sorted(map(_point, own))).T
         axes.plot(*points, label=label, markersize=4, linewidth=1, **looks.of(own[0]))
     front = np.array([_point(cell) for cell in pareto_front(timed)])
+    # Above the grid, which would hide a step that falls on it, and below the markers.
     axes.step(*front.T, where="post", color="0.75", linewidth=0.8, zorder=1.6, label="Pareto front")
     _time_axis(axes)
     _gap_axis(axes, "y", [cell.figures.gap_percent for cell in timed])
